@@ -1,0 +1,8 @@
+// Makes a fresh clone ready: installs the dependencies if they are missing, then builds.
+import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+
+if (!existsSync(new URL('../node_modules/esbuild', import.meta.url))) {
+  execSync('npm ci --include=dev --ignore-scripts', { cwd: new URL('..', import.meta.url), stdio: 'inherit' });
+}
+await import('./build.mjs');

@@ -1,0 +1,23 @@
+import type { Clock } from '../base/clock.ts';
+
+// Taken once, so that an app's fake timers do not stop the agent, and to skip the global's getter.
+const { performance, setTimeout, clearTimeout } = globalThis;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function realClock(holdsProcess: boolean): Clock {
+  return {
+    now: () => performance.now(),
+    wallNow: Date.now,
+    after(delayMs, task) {
+      const timer = setTimeout(task, Math.min(delayMs, LONGEST_TIMER_MS));
+      if (!holdsProcess) timer.unref();
+      return () => clearTimeout(timer);
+    },
+  };
+}
+
+/** For housekeeping: its timers never keep the process alive. */
+export const backgroundClock: Clock = realClock(false);
+
+/** For waits that someone depends on: its timers keep the process alive. */
+export const foregroundClock: Clock = realClock(true);

@@ -1,0 +1,16 @@
+import type { Priority } from '../base/priority.ts';
+
+/** What follows a request, or a `withPriority` block, across awaits. */
+export interface WorkContext {
+  readonly priority: Priority;
+  readonly degraded: boolean;
+  /** On the monotonic clock; Infinity when there is none. */
+  readonly deadlineAt: number;
+  /** Made on first read, so leave it alone on paths that do not wait. */
+  readonly signal: AbortSignal;
+}
+
+const { AsyncLocalStorage } = process.getBuiltinModule('node:async_hooks');
+
+/** It costs throughput on Node 20 from its first `run`, so enter it only when something reads it. */
+export const workContext = new AsyncLocalStorage<WorkContext>();
