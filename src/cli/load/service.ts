@@ -1,0 +1,80 @@
+// Runs a service to put load on, in a process of its own that never outlives this one.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { constants } from 'node:os';
+
+const START_TIMEOUT_MS = 30_000;
+const KEPT_OUTPUT_LENGTH = 256 * 1024;
+
+export interface ServiceOptions {
+  readonly env?: NodeJS.ProcessEnv;
+  readonly cwd?: string;
+  /** What the service prints once it listens; the first group is its port. Default: a line `port N`. */
+  readonly ready?: RegExp;
+}
+
+export interface Service {
+  readonly url: string;
+  readonly port: number;
+  readonly pid: number;
+  /** It has an IPC channel. */
+  readonly child: ChildProcess;
+  /** The end of what it has printed, on either stream. */
+  output(): string;
+  stop(): Promise<void>;
+}
+
+const running = new Set<ChildProcess>();
+let watchingExit = false;
+
+function killAtExit(child: ChildProcess): void {
+  running.add(child);
+  child.once('exit', () => running.delete(child));
+  if (watchingExit) return;
+  watchingExit = true;
+  process.on('exit', () => running.forEach((left) => left.kill('SIGKILL')));
+  // Dying of a signal skips the exit event.
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.once(signal, () => process.exit(128 + constants.signals[signal]));
+  }
+}
+
+/** Runs Node with `args`, and resolves once the service listens on loopback. */
+export async function startService(args: readonly string[], options: ServiceOptions = {}): Promise<Service> {
+  const { cwd, ready = /^port (\d+)\r?\n/m } = options;
+  // The caller's own preload or policy must not change what is measured.
+  const env = {
+    ...process.env,
+    NODE_OPTIONS: '',
+    SPILLWAY_POLICY: undefined,
+    SPILLWAY_MODE: undefined,
+    ...options.env,
+  };
+  const child = spawn(process.execPath, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
+  killAtExit(child);
+  const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
+  let output = '';
+
+  async function stop(): Promise<void> {
+    child.kill('SIGKILL');
+    await exited;
+  }
+
+  let timer: NodeJS.Timeout | undefined;
+  const port = await new Promise<number | undefined>((resolve) => {
+    timer = setTimeout(resolve, START_TIMEOUT_MS, undefined);
+    child.once('close', () => resolve(undefined));
+    for (const stream of [child.stdout!, child.stderr!]) {
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        output = (output + text).slice(-KEPT_OUTPUT_LENGTH);
+        const found = ready.exec(output);
+        if (found) resolve(Number(found[1]));
+      });
+    }
+  });
+  clearTimeout(timer);
+  if (port === undefined) {
+    await stop();
+    throw new Error(`The service did not start: node ${args.join(' ')}\n${output}`);
+  }
+  return { url: `http://127.0.0.1:${port}`, port, pid: child.pid!, child, output: () => output, stop };
+}
