@@ -1,0 +1,72 @@
+import type { Rate } from '../policy/policy.ts';
+import type { Algorithm, Cells } from './algorithm.ts';
+
+const LENGTH = 0;
+const TOTAL = 1;
+/** Entries follow, oldest first, two numbers each: when it expires, and the total spent before it. */
+const EXPIRES_AT = 2;
+const TOTAL_BEFORE = 3;
+/** A log this short drops its expired entries at every spend, so it never outgrows its quota. */
+const SHORT = 8;
+
+/** Whatever is spent comes back one window later, so no window, wherever it starts, holds more than the quota. */
+export class SlidingLog implements Algorithm {
+  readonly capacity: number;
+  readonly width = 4;
+  readonly maxWidth: number;
+  readonly memoryMs: number;
+  readonly #windowMs: number;
+  readonly #stepMs: number;
+
+  /** A quota above `maxEntries` rounds its expiries up to steps, which bounds the log and never lets more through. */
+  constructor(rate: Rate, maxEntries: number) {
+    this.capacity = rate.count;
+    this.#windowMs = rate.windowMs;
+    this.#stepMs = rate.count <= maxEntries ? 1 : Math.ceil(rate.windowMs / maxEntries);
+    this.memoryMs = rate.windowMs + this.#stepMs - 1;
+    this.maxWidth = 2 + 2 * (rate.count <= SHORT ? rate.count : 2 * Math.min(rate.count, maxEntries + 1));
+  }
+
+  remaining(cells: Cells, at: number, now: number): number {
+    const first = firstAbove(cells, at, EXPIRES_AT, now);
+    if (first === cells[at + LENGTH]) return this.capacity;
+    return this.capacity - (cells[at + TOTAL]! - cells[at + 2 * first + TOTAL_BEFORE]!);
+  }
+
+  spend(cells: Cells, at: number, now: number, cost: number): number {
+    let length = cells[at + LENGTH]! | 0;
+    const expired = firstAbove(cells, at, EXPIRES_AT, now);
+    if (expired > 0 && length - expired <= Math.max(SHORT, expired)) {
+      length -= expired;
+      for (let to = at + EXPIRES_AT, end = to + 2 * length; to < end; to++) cells[to] = cells[to + 2 * expired]!;
+    }
+    const expiresAt = Math.ceil(now / this.#stepMs) * this.#stepMs + this.#windowMs;
+    if (length === 0 || cells[at + 2 * (length - 1) + EXPIRES_AT] !== expiresAt) {
+      cells[at + 2 * length + EXPIRES_AT] = expiresAt;
+      cells[at + 2 * length + TOTAL_BEFORE] = cells[at + TOTAL]!;
+      length++;
+    }
+    cells[at + LENGTH] = length;
+    cells[at + TOTAL]! += cost;
+    return 0;
+  }
+
+  refillMs(cells: Cells, at: number, now: number, cost: number): number {
+    const mustExpire = cells[at + TOTAL]! - (this.capacity - cost);
+    const last = firstAbove(cells, at, TOTAL_BEFORE, mustExpire - 1) - 1;
+    return cells[at + 2 * last + EXPIRES_AT]! - now;
+  }
+}
+
+/** The first entry whose `field` is above `value`, or the length. Both fields only rise along the log. */
+function firstAbove(cells: Cells, at: number, field: number, value: number): number {
+  if (cells[at + field]! > value) return 0;
+  let low = 0;
+  let high = cells[at + LENGTH]! | 0;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (cells[at + 2 * middle + field]! > value) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
