@@ -1,0 +1,108 @@
+export interface BreakerSettings {
+  /** The share of recent calls that must fail, from 0 to 1. */
+  readonly openAtShare: number;
+  /** How long it stays open before it lets a probe through. */
+  readonly retryAfterMs: number;
+  /** It never opens on fewer recent calls than this. */
+  readonly minCalls: number;
+}
+
+export type BreakerState = 'closed' | 'open' | 'half-open';
+
+/** Probes go one at a time, and this many must succeed in a row. */
+const PROBES_TO_CLOSE = 2;
+const HALF_LIFE_MS = 2000;
+
+/**
+ * A circuit breaker. Each admitted call gets a pass, which it hands back with its result. Passes from before
+ * the last change of state count for nothing, so that a straggler can neither close nor reopen it.
+ */
+export class Breaker {
+  settings: BreakerSettings;
+  opens = 0;
+  #calls = 0;
+  #failures = 0;
+  #fadedAt = 0;
+  #closed = true;
+  #pass = 1;
+  #nextProbeAt = 0;
+  #probing = false;
+  #goodProbes = 0;
+
+  constructor(settings: BreakerSettings) {
+    this.settings = settings;
+  }
+
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  state(now: number): BreakerState {
+    if (this.#closed) return 'closed';
+    return this.#probing || now >= this.#nextProbeAt ? 'half-open' : 'open';
+  }
+
+  /** Returns a pass, or 0 to refuse. */
+  admit(now: number): number {
+    if (this.#closed) return this.#pass;
+    if (now < this.#nextProbeAt) return 0;
+    // A probe that never ends must not block the next one for ever.
+    this.#nextProbeAt = now + this.settings.retryAfterMs;
+    this.#probing = true;
+    return this.#pass;
+  }
+
+  /** False if it has opened since `pass` was given. */
+  honours(pass: number): boolean {
+    return this.#closed || pass === this.#pass;
+  }
+
+  waitMs(now: number): number {
+    return this.#closed ? 0 : Math.max(0, this.#nextProbeAt - now);
+  }
+
+  record(pass: number, failed: boolean, now: number): void {
+    if (pass !== this.#pass) return;
+    if (!this.#closed) return this.#recordProbe(failed, now);
+    if (now - this.#fadedAt >= HALF_LIFE_MS / 8) this.#fade(now);
+    this.#calls++;
+    if (!failed) return;
+    this.#failures++;
+    const { minCalls, openAtShare } = this.settings;
+    // Half a call of slack, because faded successes never quite reach zero.
+    if (this.#calls >= minCalls && this.#failures + 0.5 > this.#calls * openAtShare) this.#open(now);
+  }
+
+  /** Hands back a pass whose call told nothing, so that another may probe at once. */
+  forget(pass: number): void {
+    if (pass !== this.#pass || this.#closed) return;
+    this.#probing = false;
+    this.#nextProbeAt = 0;
+  }
+
+  #recordProbe(failed: boolean, now: number): void {
+    if (failed) return this.#open(now);
+    this.forget(this.#pass);
+    if (++this.#goodProbes < PROBES_TO_CLOSE) return;
+    this.#closed = true;
+    this.#pass++;
+    this.#calls = this.#failures = 0;
+  }
+
+  #open(now: number): void {
+    if (this.#closed) this.opens++;
+    this.#closed = this.#probing = false;
+    this.#pass++;
+    this.#goodProbes = 0;
+    this.#nextProbeAt = now + this.settings.retryAfterMs;
+  }
+
+  /** Old calls fade with time, but never below `minCalls`, or a quiet host's breaker could not open. */
+  #fade(now: number): void {
+    const least = Math.min(1, this.settings.minCalls / this.#calls);
+    const kept = Math.max(least, 0.5 ** ((now - this.#fadedAt) / HALF_LIFE_MS));
+    this.#calls *= kept;
+    this.#failures *= kept;
+    this.#fadedAt = now;
+  }
+}

@@ -1,0 +1,65 @@
+/**
+ * How a call ended.
+ * - `success`: the work was done.
+ * - `declined`: the other side is well, and said no: a business error.
+ * - `failure`, `timeout`: it is broken, or did not answer in time.
+ * - `busy`, `limited`: it answered 503, or 429.
+ * - `abandoned`: the caller gave up, which says nothing of the other side.
+ */
+export type Outcome = 'success' | 'declined' | 'failure' | 'timeout' | 'busy' | 'limited' | 'abandoned';
+
+/** The fields by which common clients describe an error or a response. */
+interface Described {
+  readonly name?: unknown;
+  readonly code?: unknown;
+  readonly cause?: unknown;
+  readonly status?: unknown;
+  readonly statusCode?: unknown;
+  readonly response?: unknown;
+  readonly headers?: { get?(name: string): unknown; readonly 'retry-after'?: unknown };
+}
+
+const TIMEOUT_CODE = /^(ETIMEDOUT|ECONNABORTED|UND_ERR_\w+_TIMEOUT)$/;
+const NETWORK_CODE = /^(E(?!RR_)[A-Z_]+|UND_ERR_SOCKET|HPE_\w+|ERR_(SSL|TLS|HTTP2)_\w+)$/;
+
+export function outcomeOfStatus(status: number): Outcome {
+  if (status === 503) return 'busy';
+  if (status === 429) return 'limited';
+  return status >= 500 && status !== 501 ? 'failure' : 'success';
+}
+
+export function isTimeout(error: unknown): boolean {
+  return [error, (error as Described | undefined)?.cause].some((link) => {
+    const { name, code } = (link ?? {}) as Described;
+    return name === 'TimeoutError' || TIMEOUT_CODE.test(String(code));
+  });
+}
+
+/** Anything that is not the network's doing is the caller's: an abort with any reason, or a bad argument. */
+export function outcomeOfClientError(error: unknown): Outcome {
+  if (isTimeout(error)) return 'timeout';
+  return NETWORK_CODE.test(String((error as Described | undefined)?.code)) ? 'failure' : 'abandoned';
+}
+
+/** The HTTP answer in what guarded work returned or threw: a response, or an error that holds or mimics one. */
+export function answerIn(value: unknown): { status: number; retryAfter: unknown } | undefined {
+  if (typeof value !== 'object' || value === null) return undefined;
+  const source = ((value as Described).response ?? value) as Described;
+  const status = source.status ?? source.statusCode;
+  if (typeof status !== 'number' || status < 100 || status > 599) return undefined;
+  // A returned row may well have a `status` column. Only with headers is it a response.
+  const { headers } = source;
+  if (!headers && !(value instanceof Error)) return undefined;
+  const retryAfter = typeof headers?.get === 'function' ? headers.get('retry-after') : headers?.['retry-after'];
+  return { status, retryAfter };
+}
+
+/** Reads seconds or an HTTP date. Anything else gives undefined, as if the header were missing. */
+export function parseRetryAfterMs(header: unknown, wallNow: number): number | undefined {
+  const text = String(Array.isArray(header) ? header[0] : header).trim();
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text) * 1000;
+  // Date.parse finds a date in almost anything, but the three HTTP forms all start with a weekday.
+  if (!/^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)/.test(text)) return undefined;
+  const at = Date.parse(text.endsWith('GMT') ? text : `${text} GMT`);
+  return Number.isNaN(at) ? undefined : Math.max(0, at - wallNow);
+}
