@@ -1,5 +1,15 @@
 // A policy after validation: defaults filled in, units resolved. Plain data, so it can be compared as JSON.
-import type { Priority } from '../base/priority.ts';
+import type { AdminInput, AdminSettings } from './sections/admin.ts';
+import type { ConnectionSettings, ConnectionsInput } from './sections/connections.ts';
+import type { LimitInput, LimitRule } from './sections/limits.ts';
+import type { Match } from './sections/match.ts';
+import type { OutboundInput, OutboundRule } from './sections/outbound.ts';
+import type { RedisInput, RedisSettings } from './sections/redis.ts';
+import type { RouteInput, RouteRule, WhenBusy } from './sections/routes.ts';
+import type { Targets, TargetsInput } from './sections/targets.ts';
+
+export type { AdminSettings, ConnectionSettings, LimitRule, Match, OutboundRule, RedisSettings };
+export type { RouteRule, Targets, WhenBusy };
 
 export type Mode = 'enforce' | 'shadow' | 'off';
 
@@ -8,25 +18,20 @@ export interface Policy {
   readonly controller: 'aimd' | 'pid';
   readonly targets: Targets;
   readonly queue: QueueSettings;
+  /** Addresses and CIDR ranges. */
   readonly trustedProxies: readonly string[];
   readonly caller: { readonly header?: string };
-  /** Origins whose pages may read a refusal. */
+  /** Origins whose pages may read a refusal, as browsers send them, or `*`. */
   readonly corsOrigins: readonly string[];
   readonly routes: readonly RouteRule[];
   readonly limits: readonly LimitRule[];
   readonly redis?: RedisSettings;
+  /** The name under which `spillway push` publishes this service's policy in Redis. */
+  readonly follow?: string;
   readonly connections?: ConnectionSettings;
   readonly outbound: readonly OutboundRule[];
   readonly admin?: AdminSettings;
   readonly log: { readonly format: 'text' | 'json'; readonly level: 'info' | 'warn' | 'silent' };
-}
-
-export interface Targets {
-  readonly eventLoopLagMs?: number;
-  /** A share is of the container's allowance, from 0 to 1. */
-  readonly cpu?: { readonly cores: number } | { readonly share: number };
-  /** A share is of the heap limit and of the container's. Default: a share of 0.85. */
-  readonly memory: { readonly bytes: number } | { readonly share: number };
 }
 
 export interface QueueSettings {
@@ -36,57 +41,26 @@ export interface QueueSettings {
   readonly maxWaitMs: number;
 }
 
-/** Every part that is given must fit. */
-export interface Match {
-  readonly methods?: readonly string[];
-  readonly path?: string;
-  readonly host?: string;
-  readonly header?: Readonly<Record<string, string>>;
-}
-
-export type WhenBusy = 'reject' | 'delay' | 'degrade' | { readonly redirect: string };
-
-export interface RouteRule {
-  /** The match as one line of text. It identifies the rule across reloads. */
-  readonly name: string;
-  readonly match: Match;
-  readonly priority?: Priority;
-  readonly whenBusy: WhenBusy;
-  readonly maxConcurrency?: number;
-  /** Long polls and the like: admitted as usual, but then holding no slot. */
-  readonly longLived: boolean;
-}
-
 export interface Rate {
   readonly count: number;
   readonly windowMs: number;
 }
 
-export interface LimitRule {
-  readonly name: string;
-  readonly match: Match;
-  readonly allow: Rate;
-  readonly per: 'all' | 'route' | 'ip' | 'caller' | { readonly header: string };
-  readonly algorithm: 'token-bucket' | 'leaky-bucket' | 'fixed-window' | 'sliding-log' | 'sliding-counter';
-  readonly shared: boolean;
-}
-
-export interface RedisSettings {
-  readonly url: string;
-}
-
-export interface ConnectionSettings {
-  readonly pace?: Rate | 'auto';
-  readonly max?: number;
-}
-
-export interface OutboundRule {
-  readonly host: string;
-  readonly allow?: Rate;
-  readonly breaker?: { readonly openAtShare: number; readonly retryAfterMs: number };
-}
-
-export interface AdminSettings {
-  readonly port: number;
-  readonly host: string;
+/** A policy as it is written, in a file or in code. */
+export interface PolicyInput {
+  mode?: Mode;
+  controller?: Policy['controller'];
+  targets?: TargetsInput;
+  queue?: { maxLength?: number; maxWait?: string };
+  trustedProxies?: string | readonly string[];
+  caller?: { header?: string };
+  corsOrigins?: string | readonly string[];
+  routes?: readonly RouteInput[];
+  limits?: readonly LimitInput[];
+  redis?: RedisInput;
+  follow?: string;
+  connections?: ConnectionsInput;
+  outbound?: readonly OutboundInput[];
+  admin?: AdminInput;
+  log?: Partial<Policy['log']>;
 }

@@ -1,0 +1,80 @@
+// Finds and reads the policy. With none, no library is loaded.
+import { DEFAULT_POLICY, MODES } from '../policy/defaults.ts';
+import type { Mode, Policy, PolicyInput } from '../policy/policy.ts';
+import { hashText } from '../policy/text.ts';
+import { parseChoice } from '../policy/wording.ts';
+import { MOST_POLICY_BYTES, parseDocument } from './document.ts';
+import { PolicyError } from './policy-error.ts';
+import { validatePolicy } from './validate.ts';
+
+export interface LoadedPolicy {
+  readonly policy: Policy;
+  /** The absolute path of the file that it came from, if it came from one. */
+  readonly file?: string | undefined;
+  /** `default`, or a short hash of the policy as it was written. */
+  readonly version: string;
+}
+
+const USUAL_FILES = ['spillway.yaml', 'spillway.yml', 'spillway.json'];
+const READ_FAULTS: Readonly<Record<string, string>> = {
+  ENOENT: 'There is no such file.',
+  EACCES: 'This process may not read it.',
+};
+
+/**
+ * Loads a file by its path, or a policy given as an object. With no `source` it takes the file named by
+ * SPILLWAY_POLICY, else spillway.yaml, .yml or .json in the working directory, else the defaults.
+ * SPILLWAY_MODE overrides `mode`, and when it is `off` nothing is read. Throws a PolicyError.
+ */
+export function loadPolicy(source?: string | PolicyInput): LoadedPolicy {
+  if (modeOverride() === 'off') return withMode({ policy: DEFAULT_POLICY, version: 'default' });
+  if (source !== undefined && typeof source !== 'string') {
+    const policy = validatePolicy({ data: source, lineOf: () => undefined }, 'policy', process.env);
+    return withMode({ policy, version: versionOf(JSON.stringify(source)) });
+  }
+  const file = source ?? findPolicyFile();
+  if (file === undefined) return withMode({ policy: DEFAULT_POLICY, version: 'default' });
+  return { ...loadPolicyText(readPolicyFile(file), file), file: process.getBuiltinModule('node:path').resolve(file) };
+}
+
+/** `source` names the text in messages. */
+export function loadPolicyText(text: string, source: string): LoadedPolicy {
+  const policy = validatePolicy(parseDocument(text, source), source, process.env);
+  return withMode({ policy, version: versionOf(text) });
+}
+
+export function findPolicyFile(): string | undefined {
+  const { existsSync } = process.getBuiltinModule('node:fs');
+  return process.env.SPILLWAY_POLICY?.trim() || USUAL_FILES.find((name) => existsSync(name));
+}
+
+export function readPolicyFile(file: string): string {
+  const { readFileSync, statSync } = process.getBuiltinModule('node:fs');
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile()) throw new Error('It is not a file.');
+    if (stats.size > MOST_POLICY_BYTES) throw new Error(`It has ${stats.size} bytes, and the limit is 2 MiB.`);
+    return new TextDecoder().decode(readFileSync(file));
+  } catch (error) {
+    const { code = '', message } = error as NodeJS.ErrnoException;
+    throw new PolicyError(file, [{ message: READ_FAULTS[code] ?? message }]);
+  }
+}
+
+export function versionOf(text: string): string {
+  return (hashText(text) >>> 0).toString(16).padStart(8, '0');
+}
+
+function withMode(loaded: LoadedPolicy): LoadedPolicy {
+  const mode = modeOverride();
+  return mode === undefined ? loaded : { ...loaded, policy: { ...loaded.policy, mode } };
+}
+
+function modeOverride(): Mode | undefined {
+  const mode = process.env.SPILLWAY_MODE?.trim();
+  try {
+    return mode ? parseChoice(mode, MODES) : undefined;
+  } catch (error) {
+    throw new PolicyError('SPILLWAY_MODE', [{ message: (error as Error).message }]);
+  }
+}

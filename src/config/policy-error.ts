@@ -1,0 +1,30 @@
+/** One thing that is wrong with a policy. */
+export interface Problem {
+  readonly line?: number | undefined;
+  /** Where in the policy, such as `routes[2].priority`. */
+  readonly key?: string | undefined;
+  readonly message: string;
+}
+
+const MOST_SHOWN = 20;
+
+/** A policy that cannot be used. Its message has one line for each problem. */
+export class PolicyError extends Error {
+  override readonly name = 'PolicyError';
+  readonly code = 'ERR_SPILLWAY_POLICY';
+  /** The file, or what else the policy came from. */
+  readonly source: string;
+  readonly problems: readonly Problem[];
+
+  constructor(source: string, problems: readonly Problem[]) {
+    const lines = problems.slice(0, MOST_SHOWN).map((problem) => formatProblem(source, problem));
+    if (problems.length > MOST_SHOWN) lines.push(`${source}: and ${problems.length - MOST_SHOWN} more problems.`);
+    super(lines.join('\n'));
+    this.source = source;
+    this.problems = problems.slice(0, MOST_SHOWN);
+  }
+}
+
+export function formatProblem(source: string, { line, key, message }: Problem): string {
+  return [line === undefined ? source : `${source}:${line}`, key, message].filter(Boolean).join(': ');
+}

@@ -1,0 +1,79 @@
+// ${NAME} and ${NAME:-default} in a policy's keys and values.
+import { isMapping } from '../policy/fields.ts';
+import { quote } from '../policy/wording.ts';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+export type Path = readonly PropertyKey[];
+
+export const REFERENCE = /\$?\$\{[^{}\n]{0,1000}\}/g;
+export const MOST_DEPTH = 16;
+const MOST_VALUES = 500_000;
+
+/** Fills in variables after parsing, so that whatever one holds stays one value. */
+export class Expansion {
+  readonly problems: { path: Path; message: string }[] = [];
+  /** What was written, by what it became. */
+  readonly #written = new Map<string, string>();
+  readonly #environment: Environment;
+  #values = 0;
+
+  constructor(environment: Environment) {
+    this.#environment = environment;
+  }
+
+  /** Returns a copy, or throws a RangeError past the limits on size and depth, which also ends a cycle. */
+  expand(value: unknown, path: Path = []): unknown {
+    if (++this.#values > MOST_VALUES) throw new RangeError(`It holds more than ${MOST_VALUES} values.`);
+    if (path.length > MOST_DEPTH) throw new RangeError(`It is nested more than ${MOST_DEPTH} levels deep.`);
+    if (typeof value === 'string') {
+      const text = this.#expandText(value, path);
+      // `${NAME:-}` leaves its key out while the variable is not set.
+      return text === '' && value.endsWith(':-}') ? undefined : text;
+    }
+    if (Array.isArray(value)) return value.map((item, index) => this.expand(item, [...path, index]));
+    if (!isMapping(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [
+        this.#expandText(key, [...path, key]),
+        this.expand(item, [...path, key]),
+      ]),
+    );
+  }
+
+  /** `text` as it was before expansion. */
+  written(text: string): string {
+    return this.#written.get(text) ?? text;
+  }
+
+  /** `message` without what variables hold, which may be secret. `value` is what the message is about. */
+  conceal(message: string, value: unknown): string {
+    const written = typeof value === 'string' ? this.#written.get(value) : undefined;
+    if (written === undefined) return message;
+    // A message shows a value, or a piece of it, only in quotes at its start.
+    return message.replace(/^"(?:[^"\\]|\\.)*"/, () => `The value of ${quote(written)}`);
+  }
+
+  #expandText(text: string, path: Path): string {
+    if (!text.includes('${')) return text;
+    if (text.replace(REFERENCE, '').includes('${')) {
+      this.problems.push({ path, message: 'A "${" is not closed, or has another inside it.' });
+    }
+    const expanded = text.replace(REFERENCE, (reference) => this.#lookUp(reference, path));
+    this.#written.set(expanded, text);
+    return expanded;
+  }
+
+  #lookUp(reference: string, path: Path): string {
+    if (reference.startsWith('$$')) return reference.slice(1);
+    const [, name, fallback] = /^\$\{\s*(?:env:)?([a-z_]\w*)\s*(?::-(.*))?\}$/is.exec(reference) ?? [];
+    const value = name !== undefined && Object.hasOwn(this.#environment, name) ? this.#environment[name] : undefined;
+    const found = fallback === undefined ? value : value || fallback;
+    if (found !== undefined) return found;
+    const message =
+      name === undefined
+        ? 'A variable is written ${NAME} or ${NAME:-default}.'
+        : `The variable ${name} is not set. Set it, or give a default with \${${name}:-default}.`;
+    this.problems.push({ path, message });
+    return '';
+  }
+}

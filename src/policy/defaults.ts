@@ -1,0 +1,18 @@
+import type { Policy } from './policy.ts';
+
+/** What applies with no policy, and to every key that a policy leaves out. */
+export const DEFAULT_POLICY: Policy = {
+  mode: 'enforce',
+  controller: 'aimd',
+  targets: { memory: { share: 0.85 } },
+  queue: { maxLength: 10_000, maxWaitMs: 5000 },
+  trustedProxies: [],
+  caller: {},
+  corsOrigins: [],
+  routes: [],
+  limits: [],
+  outbound: [],
+  log: { format: 'text', level: 'info' },
+};
+
+export const MODES = ['enforce', 'shadow', 'off'] as const;
