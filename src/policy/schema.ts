@@ -37,7 +37,7 @@ export function policySchema(f: Fields, ipaddr: () => Ipaddr): Field<Policy> {
     ),
     corsOrigins: f.optional(f.list('Origins whose pages may read a refusal.', origins)),
     routes: f.optional(routesSchema(f)),
-    limits: f.optional(limitsSchema(f)),
+    limits: f.optional(limitsSchema(f, ipaddr)),
     redis: f.optional(redisSchema(f)),
     follow: f.optional(f.scalar('The name under which "spillway push" publishes this policy.', parseFollow)),
     connections: f.optional(connectionsSchema(f)),

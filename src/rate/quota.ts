@@ -8,45 +8,69 @@ import { SlidingLog } from './sliding-log.ts';
 export const ALGORITHMS = ['token-bucket', 'leaky-bucket', 'fixed-window', 'sliding-log', 'sliding-counter'] as const;
 export type AlgorithmName = (typeof ALGORITHMS)[number];
 
+export const MOST_SUB_WINDOWS = 100;
+
 /** What each key may spend. Plain data, so that it can travel to a cluster's primary. */
 export interface Quota {
   readonly allow: Rate;
-  /** Default: a token bucket. */
-  readonly algorithm?: AlgorithmName | undefined;
+  readonly algorithm: AlgorithmName;
   /** Token bucket: the most that passes at once. Default: the count of `allow`. */
   readonly burst?: number | undefined;
+  /** Token bucket: each token comes back a whole window after it was spent, and not at an even rate. */
+  readonly strict?: boolean | undefined;
   /** Leaky bucket: the longest wait. Default: one window's count may queue, for a minute at most. */
   readonly maxWaitMs?: number | undefined;
   /** Sliding counter. Default 10. */
   readonly subWindows?: number | undefined;
 }
 
+export type WrittenQuota = Omit<Quota, 'algorithm' | 'strict'> & { readonly algorithm?: AlgorithmName | undefined };
+
 const MINUTE_MS = 60_000;
+const MOST_LOG_ENTRIES = 10_000;
+const MOST_STRICT_ENTRIES = 60;
+
+/** Fills in the defaults. It throws if an option does not belong to the algorithm. */
+export function resolveQuota({ allow, algorithm: named, burst, maxWaitMs, subWindows }: WrittenQuota): Quota {
+  const algorithm = named ?? 'token-bucket';
+  const owners = [
+    ['A burst', burst, 'token-bucket'],
+    ['A longest wait', maxWaitMs, 'leaky-bucket'],
+    ['A number of sub-windows', subWindows, 'sliding-counter'],
+  ] as const;
+  for (const [option, value, owner] of owners) {
+    if (value !== undefined && algorithm !== owner)
+      throw new RangeError(`${option} needs the ${owner} algorithm, not ${algorithm}.`);
+  }
+  // A full bucket that refills evenly lets nine through in the first minute of `5/min`. Whoever wrote no more than
+  // that means five. A shorter window is a pace, which is better kept evenly than in bursts and silences.
+  const strict = (named === undefined && burst === undefined && allow.windowMs >= MINUTE_MS) || undefined;
+  return { allow, algorithm, burst, strict, maxWaitMs, subWindows };
+}
 
 export function algorithmFor(quota: Quota): Algorithm {
-  const { allow, burst, maxWaitMs } = quota;
+  const { allow, maxWaitMs } = quota;
   switch (quota.algorithm) {
-    case 'fixed-window':
-      return new FixedWindow(allow);
-    case 'sliding-log':
-      return new SlidingLog(allow, 10_000);
-    case 'sliding-counter':
-      return new SlidingCounter(allow, quota.subWindows ?? 10);
+    case 'token-bucket':
+      return quota.strict
+        ? new SlidingLog(allow, MOST_STRICT_ENTRIES)
+        : new Bucket(allow, quota.burst ?? allow.count, false);
     case 'leaky-bucket': {
       const places = Math.floor(((maxWaitMs ?? MINUTE_MS) * allow.count) / allow.windowMs) + 1;
       return new Bucket(allow, maxWaitMs === undefined ? Math.min(places, allow.count) : places, true);
     }
-    case undefined:
-      // A full bucket that refills evenly lets nine through in the first minute of `5/min`. Whoever wrote no
-      // more than that means five, so each token comes back a whole window after it was spent.
-      if (burst === undefined && allow.windowMs >= MINUTE_MS) return new SlidingLog(allow, 60);
+    case 'fixed-window':
+      return new FixedWindow(allow);
+    case 'sliding-log':
+      return new SlidingLog(allow, MOST_LOG_ENTRIES);
+    case 'sliding-counter':
+      return new SlidingCounter(allow, quota.subWindows ?? 10);
   }
-  return new Bucket(allow, burst ?? allow.count, false);
 }
 
-/** Equal for two quotas exactly when one can read the other's state. */
-export function signatureOf({ allow, algorithm, burst, maxWaitMs, subWindows }: Quota): string {
-  return [allow.count, allow.windowMs, algorithm, burst, maxWaitMs, subWindows].join('/');
+/** Equal for two quotas when one can read the other's state. */
+export function signatureOf({ allow, algorithm, burst, strict, maxWaitMs, subWindows }: Quota): string {
+  return `${algorithm}/${allow.count}/${allow.windowMs}/${(strict ? 'strict' : burst) ?? maxWaitMs ?? subWindows ?? ''}`;
 }
 
 /** What one of `instances` may spend by itself. */

@@ -1,3 +1,4 @@
+import type { Refusal } from '../base/refusal.ts';
 import type { Algorithm, Cells } from './algorithm.ts';
 
 /** A limit's answer to one request. */
@@ -41,4 +42,8 @@ export function decide(
 /** Starts a new state with what a key had used under another quota, so that changing a limit frees nobody. */
 export function carryOver(algorithm: Algorithm, cells: Cells, at: number, now: number, used: number): void {
   if (used > 0) algorithm.spend(cells, at, now, Math.min(used, algorithm.capacity));
+}
+
+export function refusalOf({ unavailable, retryAfterMs }: Verdict, limit: string): Refusal {
+  return { reason: unavailable ? 'limiter-unavailable' : 'rate-limit', retryAfterMs, limit };
 }

@@ -1,0 +1,49 @@
+// Gives rate limits the real clock, Redis and the cluster.
+import type { Reporter } from '../base/reporter.ts';
+import { ClusterLedger } from '../cluster/ledger.ts';
+import { primaryLink } from '../cluster/worker.ts';
+import { loadIpaddr } from '../config/libraries.ts';
+import { Quotas } from '../engine/quotas.ts';
+import { foregroundClock } from '../platform/clock.ts';
+import type { RedisSettings } from '../policy/policy.ts';
+import type { Ledger } from '../rate/ledger.ts';
+import { type Limiter, type LimiterSettings, LocalLimiter } from '../rate/limiter.ts';
+import { SharedLimiter } from '../rate/shared-limiter.ts';
+import { holdRedis } from '../redis/holds.ts';
+
+let cluster: Ledger | undefined;
+
+/** It starts nothing until `update` is given a policy with limits. */
+export function createQuotas(reporter: Reporter): Quotas {
+  return new Quotas({
+    clock: foregroundClock,
+    random: Math.random,
+    ipaddr: loadIpaddr,
+    holdRedis: (settings) => holdRedis(settings, reporter),
+    clusterLedger: () => clusterLedger(reporter),
+  });
+}
+
+export interface OpenLimiter {
+  readonly limiter: Limiter;
+  close(): void;
+}
+
+/** A limit that holds across every instance with `redis`, and without it across a cluster's workers. */
+export function openLimiter(
+  settings: LimiterSettings,
+  redis: RedisSettings | undefined,
+  reporter: Reporter,
+): OpenLimiter {
+  const hold = redis && holdRedis(redis, reporter);
+  const ledger = hold?.ledger ?? clusterLedger(reporter);
+  const limiter = ledger
+    ? new SharedLimiter(settings, ledger, foregroundClock, Math.random)
+    : new LocalLimiter(settings, foregroundClock, Math.random);
+  return { limiter, close: () => hold?.release() };
+}
+
+function clusterLedger(reporter: Reporter): Ledger | undefined {
+  const link = primaryLink();
+  return link && (cluster ??= new ClusterLedger(link, reporter));
+}

@@ -1,0 +1,133 @@
+import { ShedError, statusOf } from '../base/refusal.ts';
+import type { Reporter } from '../base/reporter.ts';
+import { foregroundClock } from '../platform/clock.ts';
+import type { RedisInput } from '../policy/sections/redis.ts';
+import { quote } from '../policy/wording.ts';
+import { RateLimitFields } from '../rate/headers.ts';
+import { type Limiter, LocalLimiter } from '../rate/limiter.ts';
+import { refusalOf, type Verdict } from '../rate/verdict.ts';
+import { createReporter } from '../telemetry/log.ts';
+import { openLimiter } from './limiters.ts';
+import { type RateLimiterOptions, readRateLimiterOptions } from './rate-limiter-options.ts';
+
+export type { RateLimiterOptions };
+export type RateLimitKey = string | number | bigint;
+
+export interface RateLimitResult extends Verdict {
+  /** RateLimit and RateLimit-Policy, and Retry-After on a refusal. They are made when read. */
+  readonly headers: Record<string, string>;
+}
+
+interface Common {
+  /**
+   * Takes, waits for a leaky bucket's turn, and resolves. A refusal is a `ShedError` with `statusCode` and `headers`,
+   * which Express, Fastify and Koa answer with a 429.
+   */
+  enforce(key?: RateLimitKey, cost?: number): Promise<RateLimitResult>;
+  /** Lets go of Redis. An open limiter never holds the process open either. */
+  close(): Promise<void>;
+}
+
+export interface RateLimiter extends Common {
+  /** Spends `cost` (default 1) if the key has that much. A cost of 0 only looks. */
+  take(key?: RateLimitKey, cost?: number): RateLimitResult;
+  /** Gives the key its whole quota back, as after a successful login. */
+  reset(key?: RateLimitKey): void;
+}
+
+export interface SharedRateLimiter extends Common {
+  /** Spends `cost` (default 1) if the key has that much. A cost of 0 only looks. No outage makes it reject. */
+  take(key?: RateLimitKey, cost?: number): Promise<RateLimitResult>;
+  reset(key?: RateLimitKey): Promise<void>;
+}
+
+let reporter: Reporter | undefined;
+
+/** A rate limit on keys that only your code knows. It is synchronous, unless it is shared. */
+export function rateLimiter(options: RateLimiterOptions & { redis?: undefined; shared?: false }): RateLimiter;
+export function rateLimiter(
+  options: RateLimiterOptions & ({ redis: RedisInput } | { shared: true }),
+): SharedRateLimiter;
+export function rateLimiter(options: RateLimiterOptions): RateLimiter | SharedRateLimiter;
+export function rateLimiter(options: RateLimiterOptions): RateLimiter | SharedRateLimiter {
+  const settings = readRateLimiterOptions(options);
+  const { label } = settings;
+  const fields = new RateLimitFields(label, settings.quota.allow);
+
+  async function enforce(limiter: Limiter, key: unknown, cost: unknown): Promise<RateLimitResult> {
+    const result = new Result(await limiter.take(checkedKey(key), checkedCost(cost)), fields);
+    if (!result.allowed) {
+      const refusal = refusalOf(result, label);
+      // Koa hides the message of an error that is not marked as fit to show.
+      throw Object.assign(new ShedError('The request', refusal), {
+        status: statusOf(refusal),
+        expose: true,
+        headers: result.headers,
+      });
+    }
+    if (result.waitMs > 0) await new Promise<void>((resolve) => foregroundClock.after(result.waitMs, resolve));
+    return result;
+  }
+
+  if (!settings.shared) {
+    const limiter = new LocalLimiter(settings, foregroundClock, Math.random);
+    return {
+      take: (key = '', cost = 1) => new Result(limiter.take(checkedKey(key), checkedCost(cost)), fields),
+      enforce: (key = '', cost = 1) => enforce(limiter, key, cost),
+      reset: (key = '') => limiter.reset(checkedKey(key)),
+      close: async () => {},
+    } satisfies RateLimiter;
+  }
+  const { limiter, close } = openLimiter(settings, settings.redis, (reporter ??= createReporter()));
+  return {
+    async take(key = '', cost = 1) {
+      const verdict = limiter.take(checkedKey(key), checkedCost(cost));
+      return new Result(verdict instanceof Promise ? await verdict : verdict, fields);
+    },
+    enforce: (key = '', cost = 1) => enforce(limiter, key, cost),
+    reset: async (key = '') => limiter.reset(checkedKey(key)),
+    close: async () => close(),
+  } satisfies SharedRateLimiter;
+}
+
+class Result implements RateLimitResult {
+  declare readonly allowed: boolean;
+  declare readonly remaining: number;
+  declare readonly retryAfterMs: number;
+  declare readonly resetMs: number;
+  declare readonly waitMs: number;
+  declare readonly unavailable: boolean;
+  readonly #fields: RateLimitFields;
+
+  constructor(verdict: Verdict, fields: RateLimitFields) {
+    this.allowed = verdict.allowed;
+    this.remaining = verdict.remaining;
+    this.retryAfterMs = verdict.retryAfterMs;
+    this.resetMs = verdict.resetMs;
+    this.waitMs = verdict.waitMs;
+    this.unavailable = verdict.unavailable;
+    this.#fields = fields;
+  }
+
+  get headers(): Record<string, string> {
+    const headers: Record<string, string> = this.unavailable
+      ? {}
+      : { RateLimit: this.#fields.state(this), 'RateLimit-Policy': this.#fields.policy };
+    if (!this.allowed && this.retryAfterMs < Infinity)
+      headers['Retry-After'] = String(Math.ceil(this.retryAfterMs / 1000));
+    return headers;
+  }
+}
+
+function checkedKey(key: unknown): string {
+  if (typeof key === 'string') return key;
+  if (typeof key === 'number' || typeof key === 'bigint') return String(key);
+  throw new TypeError(
+    `A rate limit's key must be a string or a number, not ${key === null ? 'null' : `of type ${typeof key}`}.`,
+  );
+}
+
+function checkedCost(cost: unknown): number {
+  if (Number.isInteger(cost) && (cost as number) >= 0) return cost as number;
+  throw new RangeError(`${quote(cost)} is not a cost. It must be a whole number from 0 up.`);
+}

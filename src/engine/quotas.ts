@@ -1,0 +1,100 @@
+import type { RequestFacts } from '../base/request.ts';
+import type { Identity } from '../policy/identity.ts';
+import type { Policy, RedisSettings } from '../policy/policy.ts';
+import type { Resolution } from '../policy/router.ts';
+import type { Ledger, LedgerHold } from '../rate/ledger.ts';
+import { type ClaimContext, QuotaClaim } from './quotas-claim.ts';
+import { type Charge, Limit, type LimitDependencies } from './quotas-limit.ts';
+import type { LimitSnapshot, QuotasSnapshot } from './quotas-snapshot.ts';
+
+export type { QuotaClaim };
+
+export interface QuotasDependencies extends LimitDependencies {
+  /** Without these, as in a simulation, every limit is local. */
+  readonly holdRedis?: (settings: RedisSettings) => LedgerHold;
+  /** Gives nothing outside a cluster's worker. */
+  readonly clusterLedger?: () => Ledger | undefined;
+}
+
+/** The policy's rate limits. */
+export class Quotas {
+  readonly #dependencies: QuotasDependencies;
+  readonly #context: ClaimContext;
+  #limits = new Map<string, Limit>();
+  #redis: { readonly id: string; readonly hold: LedgerHold } | undefined;
+
+  constructor(dependencies: QuotasDependencies) {
+    this.#dependencies = dependencies;
+    this.#context = { clock: dependencies.clock, shadowMode: false, waiting: 0, maxWaiting: 0 };
+  }
+
+  /** A limit that keeps its name keeps its counts. This connects to Redis, if a limit is shared. */
+  update(policy: Policy, identity: Identity): void {
+    const redis = this.#useRedis(policy.limits.some((rule) => rule.shared) ? policy.redis : undefined);
+    const limits = new Map<string, Limit>();
+    for (const rule of policy.limits) {
+      const ledger = (rule.shared ? redis : undefined) ?? this.#dependencies.clusterLedger?.();
+      limits.set(
+        rule.name,
+        new Limit(rule, { policy, identity, ledger }, this.#dependencies, this.#limits.get(rule.name)),
+      );
+    }
+    this.#limits = limits;
+    this.#context.shadowMode = policy.mode === 'shadow';
+    this.#context.maxWaiting = policy.queue.maxLength;
+  }
+
+  /** Call it as a request arrives, if `resolution.limits` is not empty. */
+  claim(request: RequestFacts, resolution: Resolution): QuotaClaim {
+    let charges: Charge[] | undefined;
+    for (const rule of resolution.limits) {
+      const charge = this.#limits.get(rule.name)?.charge(request, resolution);
+      if (charge === undefined) continue;
+      if (charges === undefined) charges = [charge];
+      else insertInOrder(charges, charge);
+    }
+    return new QuotaClaim(charges ?? [], this.#context);
+  }
+
+  snapshot(): QuotasSnapshot {
+    return { limits: [...this.#limits.values()].map(snapshotOf), redis: this.#redis?.hold.health() };
+  }
+
+  close(): void {
+    this.#useRedis(undefined);
+  }
+
+  #useRedis(settings: RedisSettings | undefined): Ledger | undefined {
+    const id = JSON.stringify(settings);
+    if (id !== this.#redis?.id) {
+      const hold = settings && this.#dependencies.holdRedis?.(settings);
+      this.#redis?.hold.release();
+      this.#redis = hold && { id, hold };
+    }
+    return this.#redis?.hold.ledger;
+  }
+}
+
+function insertInOrder(charges: Charge[], charge: Charge): void {
+  let index = charges.length;
+  for (; index > 0 && spentBefore(charge, charges[index - 1]!); index--) charges[index] = charges[index - 1]!;
+  charges[index] = charge;
+}
+
+/** Shared limits go smallest first. Leaky buckets go last, so that no turn is taken for a request that is then refused. */
+function spentBefore({ limit: a }: Charge, { limit: b }: Charge): boolean {
+  if (!a.early || !b.early) return b.early;
+  const [aLeaks, bLeaks] = [a.rule.algorithm === 'leaky-bucket', b.rule.algorithm === 'leaky-bucket'];
+  return aLeaks === bLeaks ? a.rule.allow.count < b.rule.allow.count : bLeaks;
+}
+
+function snapshotOf({ rule, tally, tiers }: Limit): LimitSnapshot {
+  let keys = 0;
+  let evicted = 0;
+  for (const tier of tiers) {
+    tier?.limiter.sweep();
+    keys += tier?.limiter.keys ?? 0;
+    evicted += tier?.limiter.evicted ?? 0;
+  }
+  return { name: rule.name, ...tally, keys, evicted };
+}

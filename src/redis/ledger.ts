@@ -1,0 +1,171 @@
+import type { Reporter } from '../base/reporter.ts';
+import { backgroundClock } from '../platform/clock.ts';
+import { Courier } from '../platform/courier.ts';
+import { digest } from '../platform/digest.ts';
+import type { RedisSettings } from '../policy/policy.ts';
+import type { Claim, Ledger, LedgerLimit, LedgerHealth, Standing } from '../rate/ledger.ts';
+import { describeRedis, keyPrefixOf, type RedisClient } from './client.ts';
+import { RedisConnection } from './connection.ts';
+import { replay } from './journal.ts';
+import { SCRIPTS, type Scripts } from './scripts.ts';
+
+const DEFAULT_TIMEOUT_MS = 250;
+/** The first connection may take this long, TLS and discovery included, before decisions stop waiting for it. */
+const FIRST_CONNECTION_MS = 1000;
+/** Small enough that Redis works on one batch while this process reads the last. */
+const BATCH_KEYS = 32;
+const CENSUS_EVERY_MS = 2000;
+const CENSUS_MEMORY_MS = 30_000;
+
+interface Book {
+  readonly keyPrefix: string;
+  instances: number;
+  countedAt: number;
+}
+
+type Client = RedisClient & Scripts;
+
+/** Orders claims in Redis, on Redis's clock. */
+export class RedisLedger implements Ledger {
+  fallbacks = 0;
+  readonly digest = digest;
+  readonly #settings: RedisSettings;
+  readonly #reporter: Reporter;
+  readonly #connection: RedisConnection;
+  readonly #courier: Courier;
+  readonly #books = new WeakMap<LedgerLimit, Book>();
+  readonly #instance = digest(`${process.pid} ${Math.random()}`);
+  #firstConnectionUntil: number;
+  #failing = false;
+  #commands = 0;
+  #errors = 0;
+
+  constructor(settings: RedisSettings, reporter: Reporter) {
+    const timeoutMs = settings.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#settings = settings;
+    this.#reporter = reporter;
+    this.#courier = new Courier(
+      {
+        // A Cluster's script may touch only one slot.
+        batchSize: settings.cluster ? 1 : BATCH_KEYS,
+        deadlineMs: () => Math.max(timeoutMs, this.#firstConnectionUntil - backgroundClock.now()),
+        send: (claims) => this.#send(claims),
+        failed: (error) => this.#failed(error),
+      },
+      reporter,
+    );
+    this.#connection = new RedisConnection(settings, {
+      onReady: (client) => {
+        for (const [name, script] of Object.entries(SCRIPTS)) client.defineCommand(name, script);
+        this.#firstConnectionUntil = 0;
+        this.#recovered();
+      },
+      onDown: (error) => this.#failed(error),
+    });
+    this.#firstConnectionUntil = backgroundClock.now() + FIRST_CONNECTION_MS;
+  }
+
+  get reachable(): boolean {
+    return !this.#courier.stalled && (this.#connection.client !== undefined || this.#firstConnectionUntil > 0);
+  }
+
+  claim(claim: Claim): void {
+    this.#courier.add(claim);
+  }
+
+  async reset(limit: LedgerLimit, key: string): Promise<void> {
+    if (!this.reachable) return;
+    this.#commands++;
+    await this.#courier.bounded(this.#client().then((client) => client.del(this.#keyOf(limit, key))));
+  }
+
+  instances(limit: LedgerLimit): number {
+    return this.#settings.instances ?? this.#book(limit).instances;
+  }
+
+  health(): LedgerHealth {
+    const connected = this.#connection.client !== undefined && !this.#failing;
+    return { connected, commands: this.#commands, errors: this.#errors, fallbacks: this.fallbacks };
+  }
+
+  close(): void {
+    this.#firstConnectionUntil = 0;
+    // Claims that the closing cuts off are no news.
+    this.#failing = true;
+    this.#connection.close();
+  }
+
+  async #client(): Promise<Client> {
+    const client = await this.#connection.ready();
+    if (this.#courier.stalled) throw new Error('it connected too late');
+    return client as Client;
+  }
+
+  async #send(claims: readonly Claim[]): Promise<(Standing | undefined)[]> {
+    const client = (this.#connection.client as Client | undefined) ?? (await this.#client());
+    const now = backgroundClock.now();
+    const keys: string[] = [];
+    const entries: string[] = [];
+    for (const claim of claims) {
+      const parts = claim.seal();
+      keys.push(this.#keyOf(claim.limit, claim.key));
+      entries.push(
+        `"${Math.ceil(claim.limit.algorithm.memoryMs) + 1}","${parts.length > 0 ? ',' : ''}${parts.join()}"`,
+      );
+      this.#countInstances(client, this.#book(claim.limit), now);
+    }
+    this.#commands++;
+    const lines = (await client.claim(keys.length, keys, `[${entries.join()}]`)).split('\n');
+    if (!this.#courier.stalled) this.#recovered();
+    const stamp = Number(lines[0]);
+    return claims.map(({ limit }, index) => {
+      const journal = lines[index + 1]!;
+      const standing = replay(limit, journal, stamp);
+      if (standing.checkpoint !== undefined) this.#aside(client.checkpoint(keys[index]!, journal, standing.checkpoint));
+      return standing;
+    });
+  }
+
+  #countInstances(client: Client, book: Book, now: number): void {
+    if (now < book.countedAt + CENSUS_EVERY_MS || this.#settings.instances !== undefined) return;
+    book.countedAt = now;
+    const census = client.census(`${book.keyPrefix}instances`, this.#instance, CENSUS_MEMORY_MS);
+    this.#aside(census.then((count) => (book.instances = count)));
+  }
+
+  /** For commands that no decision waits for. Another is sent in time if one fails. */
+  #aside(command: Promise<unknown>): void {
+    this.#commands++;
+    command.catch(() => this.#errors++);
+  }
+
+  #keyOf(limit: LedgerLimit, key: string): string {
+    return this.#book(limit).keyPrefix + digest(key);
+  }
+
+  #book(limit: LedgerLimit): Book {
+    let book = this.#books.get(limit);
+    if (book === undefined) {
+      // Escaped, since braces in a name would pin all its keys to one Cluster slot.
+      const keyPrefix = `${keyPrefixOf(this.#settings)}limit:${encodeURIComponent(limit.name)}:`;
+      this.#books.set(limit, (book = { keyPrefix, instances: 1, countedAt: -Infinity }));
+    }
+    return book;
+  }
+
+  #failed(error: Error): void {
+    this.#errors++;
+    this.#firstConnectionUntil = 0;
+    if (this.#failing) return;
+    this.#failing = true;
+    const cause = error.message || (error as NodeJS.ErrnoException).code;
+    const message = `Redis at ${describeRedis(this.#settings)} is out of reach (${cause}). Shared limits decide without it until it is back.`;
+    this.#reporter.log('warn', 'redis-down', message);
+  }
+
+  #recovered(): void {
+    if (!this.#failing) return;
+    this.#failing = false;
+    this.#reporter.log('info', 'redis-up', `Redis at ${describeRedis(this.#settings)} is back.`);
+  }
+}
