@@ -1,7 +1,7 @@
 // The text of a policy, YAML or JSON, as plain data that remembers its lines.
-import type { CST, Document } from 'yaml';
+import type { CST, Document, Node, YAMLError } from 'yaml';
 import { foldName } from '../policy/wording.ts';
-import { loadYaml } from './libraries.ts';
+import { loadYaml, type Yaml } from './libraries.ts';
 import { PolicyError } from './policy-error.ts';
 import { MOST_DEPTH, REFERENCE, type Path } from './variables.ts';
 
@@ -11,37 +11,136 @@ export interface PolicyDocument {
   lineOf(path: Path): number | undefined;
 }
 
-export const MOST_POLICY_BYTES = 2 * 1024 * 1024;
+type Fail = (offset: number | undefined, message: string) => never;
 
+export const MOST_POLICY_BYTES = 1024 * 1024;
+const MOST_ALIASES = 10_000;
+
+// The library's own words quote the text, which may hold a secret, or speak of its internals.
+const SYNTAX_FAULTS: Partial<Record<YAMLError['code'], string>> = {
+  TAB_AS_INDENT: 'A tab is used to indent. Use spaces.',
+  BLOCK_AS_IMPLICIT_KEY: 'A key stands where a value should. Check the indentation, and quote a value that holds ": ".',
+  MULTILINE_IMPLICIT_KEY: 'A key runs over several lines. Check the indentation, and put a space after each ":".',
+  BAD_INDENT: 'The indentation does not match the lines above, or a bracket above is not closed.',
+  BAD_DQ_ESCAPE: 'A backslash in double quotes starts an escape. Use single quotes.',
+  BAD_ALIAS: 'A value that starts with "*" or "&" must be in quotes.',
+  BAD_SCALAR_START: 'A value that starts with this character must be in quotes.',
+  TAG_RESOLVE_FAILED: 'A value that starts with "!" must be in quotes.',
+  UNEXPECTED_TOKEN: 'This is not valid YAML. Check the brackets, quotes and indentation.',
+};
+
+/** `source` names the text in a PolicyError. */
 export function parseDocument(text: string, source: string): PolicyDocument {
   const yaml = loadYaml();
   const lines = new yaml.LineCounter();
-  const references: string[] = [];
-  const masked = text.replace(REFERENCE, (reference) => `\uE000${references.push(reference) - 1}\uE001`);
-  const unmask = (value: string): string => value.replace(/\uE000(\d+)\uE001/g, (all, at) => references[at] ?? all);
-  const tokens: CST.Token[] = [...new yaml.Parser(lines.addNewLine).parse(masked)];
-  const [document] = [...new yaml.Composer({ merge: true }).compose(tokens, true)] as [Document.Parsed];
-  const lineAt = (offset: number): number => lines.linePos(offset).line;
-  const [error] = document.errors;
-  if (error) throw new PolicyError(source, [{ line: lineAt(error.pos[0]), message: error.message }]);
-  void MOST_DEPTH;
-  const data: unknown = JSON.parse(JSON.stringify(document.toJS()), (_, value) =>
-    typeof value === 'string' ? unmask(value) : value,
-  );
-  return {
-    data,
-    lineOf(path) {
-      let node: unknown = document.contents;
-      let offset = document.contents?.range[0] ?? 0;
-      for (const step of path) {
-        const pair = yaml.isMap(node)
-          ? node.items.find(({ key }) => foldName(String(key)) === foldName(String(step)))
-          : undefined;
-        const marker = yaml.isSeq(node) ? node.items[Number(step)] : pair?.key;
-        offset = (marker as { range?: number[] } | undefined)?.range?.[0] ?? offset;
-        node = pair ? pair.value : marker;
-      }
-      return lineAt(offset);
-    },
+  const fail: Fail = (offset, message) => {
+    throw new PolicyError(source, [{ line: offset === undefined ? undefined : lines.linePos(offset).line, message }]);
   };
+  if (Buffer.byteLength(text) > MOST_POLICY_BYTES) fail(undefined, 'It is larger than the limit of 1 MiB.');
+  if (text.includes('\0')) fail(undefined, 'It is not UTF-8 text. If it was saved as UTF-16, save it as UTF-8.');
+
+  // The braces of a variable would end a mapping such as { port: ${PORT} }, so they are hidden from the parser.
+  const references: string[] = [];
+  const masked = text
+    .replace(/\r\n?/g, '\n')
+    .replace(REFERENCE, (reference) => `\uE000${references.push(reference) - 1}\uE001`);
+  const unmask = (value: string): string =>
+    value.includes('\uE000') ? value.replace(/\uE000(\d+)\uE001/g, (all, at: number) => references[at] ?? all) : value;
+
+  const document = compose(yaml, tokenize(yaml, masked, lines.addNewLine, fail), fail);
+  return {
+    data: plainData(yaml, document, unmask, fail),
+    lineOf: (path) => lines.linePos(offsetOf(yaml, document, path, unmask)).line,
+  };
+}
+
+/** Depth is checked on the way, since deep nesting would overflow the stack further on. */
+function tokenize(yaml: Yaml, text: string, onNewLine: (offset: number) => void, fail: Fail): CST.Token[] {
+  const parser = new yaml.Parser(onNewLine);
+  const tokens: CST.Token[] = [];
+  onNewLine(0);
+  for (const lexeme of new yaml.Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) tokens.push(token);
+    if (parser.stack.length > MOST_DEPTH + 2) fail(parser.offset, `It is nested more than ${MOST_DEPTH} levels deep.`);
+  }
+  return [...tokens, ...parser.end()];
+}
+
+function compose(yaml: Yaml, tokens: CST.Token[], fail: Fail): Document.Parsed {
+  // The library's check for repeated keys is quadratic, so plainData does that.
+  const documents = [...new yaml.Composer({ uniqueKeys: false }).compose(tokens, true)];
+  for (const { errors, warnings } of documents) {
+    const error = errors[0] ?? warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+    if (error) fail(error.pos[0], SYNTAX_FAULTS[error.code] ?? `${error.message.split(': ')[0]}.`);
+  }
+  const [first, second] = documents.filter(({ contents }) => !yaml.isScalar(contents) || contents.value !== null);
+  if (second) fail(second.range[0], 'A second document starts here. A policy is one document.');
+  return first ?? (documents[0] as Document.Parsed);
+}
+
+/** An alias gives the same data as its anchor, not a copy, so a file that multiplies them costs nothing here. */
+function plainData(yaml: Yaml, document: Document.Parsed, unmask: (text: string) => string, fail: Fail): unknown {
+  const anchors = new Map<string, unknown>();
+  let aliases = 0;
+  let merged = 0;
+
+  function convert(node: unknown): unknown {
+    if (yaml.isAlias(node)) {
+      if (++aliases > MOST_ALIASES) fail(node.range?.[0], `It has more than ${MOST_ALIASES} aliases.`);
+      if (anchors.has(node.source)) return anchors.get(node.source);
+      fail(node.range?.[0], 'This alias has no anchor above it. A value that starts with "*" must be in quotes.');
+    }
+    let data: unknown = null;
+    if (yaml.isSeq(node)) data = node.items.map(convert);
+    else if (yaml.isMap(node)) data = convertPairs(node.items);
+    else if (yaml.isScalar(node)) data = convertScalar(node.value, node.source);
+    const anchor = (node as Node | null)?.anchor;
+    if (anchor) anchors.set(anchor, data);
+    return data;
+  }
+
+  /** A number that would not print as it was written, such as version 1.10 or key 007, stays text. */
+  function convertScalar(value: unknown, written: string | undefined): unknown {
+    if (typeof value === 'number' && String(value) !== written) return written;
+    return typeof value === 'string' ? unmask(value) : value;
+  }
+
+  function convertPairs(pairs: readonly { key: unknown; value: unknown }[]): unknown {
+    const own = new Map<string, unknown>();
+    let inherited: [string, unknown][] = [];
+    for (const { key, value } of pairs) {
+      const offset = (key as Node | null)?.range?.[0];
+      if (!yaml.isScalar(key)) fail(offset, 'A key must be plain text.');
+      const name = String(convert(key));
+      if (own.has(name)) fail(offset, 'This key is given twice.');
+      if (name !== '<<') own.set(name, convert(value));
+      else
+        inherited = [convert(value) ?? {}]
+          .flat()
+          .toReversed()
+          .flatMap((base) => Object.entries(base ?? {}));
+      if (name === '<<' && (merged += inherited.length) > 10 * MOST_ALIASES) fail(offset, 'It merges too many keys.');
+    }
+    return Object.fromEntries([...inherited, ...own]);
+  }
+
+  return convert(document.contents);
+}
+
+function offsetOf(yaml: Yaml, document: Document.Parsed, path: Path, unmask: (text: string) => string): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range[0] ?? 0;
+  for (const step of path) {
+    if (yaml.isAlias(node)) node = node.resolve(document);
+    // One item may stand where a list is expected.
+    if (step === 0 && !yaml.isSeq(node)) continue;
+    const pairs = yaml.isMap(node) ? node.items : [];
+    const pair =
+      pairs.find(({ key }) => unmask(String(key)) === step) ??
+      pairs.find(({ key }) => foldName(String(key)) === foldName(String(step)));
+    const marker = yaml.isSeq(node) ? node.items[Number(step)] : pair?.key;
+    offset = (marker as Node | undefined)?.range?.[0] ?? offset;
+    node = pair ? pair.value : marker;
+  }
+  return offset;
 }

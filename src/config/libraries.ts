@@ -5,7 +5,7 @@ import type { Zod } from '../policy/fields.ts';
 
 export type Yaml = Pick<
   typeof import('yaml'),
-  'Composer' | 'LineCounter' | 'Parser' | 'isAlias' | 'isMap' | 'isSeq' | 'isScalar'
+  'Composer' | 'Lexer' | 'LineCounter' | 'Parser' | 'isAlias' | 'isMap' | 'isSeq' | 'isScalar'
 >;
 
 export const loadZod = (): Zod => library('zod/mini');

@@ -53,7 +53,7 @@ export function readPolicyFile(file: string): string {
   try {
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error('It is not a file.');
-    if (stats.size > MOST_POLICY_BYTES) throw new Error(`It has ${stats.size} bytes, and the limit is 2 MiB.`);
+    if (stats.size > MOST_POLICY_BYTES) throw new Error(`It has ${stats.size} bytes, and the limit is 1 MiB.`);
     return new TextDecoder().decode(readFileSync(file));
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException;

@@ -105,7 +105,8 @@ export class Fields {
     const names = Object.keys(shape);
     for (const name of names) this.keys.add(foldName(name));
     const object = this.#z.strictObject(shape);
-    this.notes.add(object, { description });
+    const required = names.filter((name) => shape[name]?.def.type !== 'optional');
+    this.notes.add(object, required.length > 0 ? { description, required } : { description });
     const respell = this.#step(isMapping, `a mapping with keys such as ${names[0]}`, (value, report) => {
       const known: Record<string, unknown> = {};
       for (const [key, item] of Object.entries(value)) {

@@ -1,52 +1,129 @@
-import type { Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
-import { foldedPattern, PathIndex } from './path-index.ts';
-import type { LimitRule, Match, Policy, RouteRule } from './policy.ts';
-import type { Route, RouteNames } from './route-names.ts';
-import { readingsOf, targetPath } from './spelling.ts';
-import { fitsGlob, headerText } from './text.ts';
+import { conditionsOf, Decision } from './conditions.ts';
+import { loosePattern, PathIndex, surePattern, type PathState } from './path-index.ts';
+import type { LimitRule, Policy, RouteRule } from './policy.ts';
+import { resolveFits, type Fit, type Resolution } from './precedence.ts';
+import { isProbe } from './probes.ts';
+import { MOST_ROUTES, type Route, type RouteNames } from './route-names.ts';
+import { METHODS } from './sections/match.ts';
+import { readingsOf, segmentsOf, targetPath } from './spelling.ts';
+import { detach } from './text.ts';
 
-/** What the policy says of one request. It is shared between requests, so never change it. */
-export interface Resolution {
-  readonly route: Route;
-  /** Tell rules apart by `name`: an unusual spelling of a path gets a copy without its privileges. */
-  readonly rule: RouteRule | undefined;
-  /** From the rule, or `exempt` for a probe. */
-  readonly priority: Priority | undefined;
-  readonly probe: boolean;
-  readonly limits: readonly LimitRule[];
+export type { Resolution };
+
+/** What has been worked out for one method. */
+interface Table {
+  readonly method: string;
+  readonly byTarget: Map<string, Decision>;
+  /** By route and by the states in which the path ended. */
+  readonly byOutcome: Map<number | string, Decision>;
 }
 
+const MOST_TARGETS_KEPT = 2048;
+const LONGEST_TARGET_KEPT = 256;
+// Keeping a target costs more than matching it, so most that are seen only once are never kept.
+const MISSES_PER_TARGET_KEPT = 16;
+// Past this many states and decisions, all are dropped, and made again as requests need them.
+const MOST_REMEMBERED = 50_000;
+
+/** Finds the route, rule and limits of each request. A target that it has seen lately costs one look-up. */
 export class Router {
-  readonly #policy: Policy;
   readonly #names: RouteNames;
-  readonly #index = new PathIndex();
+  readonly #rules: readonly (RouteRule | LimitRule)[];
+  readonly #sure: PathIndex;
+  readonly #loose: PathIndex;
+  readonly #tables = new Map<string, Table>();
+  readonly #get = this.#newTable('GET');
+  #decisions = 0;
+  #misses = 0;
 
   constructor(policy: Policy, names: RouteNames) {
-    this.#policy = policy;
     this.#names = names;
-    [...policy.routes, ...policy.limits].forEach(({ match }, at) =>
-      this.#index.add(foldedPattern(match.path ?? '/**'), at),
-    );
+    this.#rules = [...policy.routes, ...policy.limits];
+    const paths = this.#rules.map(({ match }) => match.path ?? '/**');
+    this.#sure = new PathIndex(paths.map(surePattern));
+    this.#loose = new PathIndex(paths.map(loosePattern));
   }
 
   resolve(request: RequestFacts): Resolution {
-    const { routes, limits } = this.#policy;
-    const method = request.method ?? 'GET';
-    const path = targetPath(request.url ?? '/');
-    const segments = readingsOf(path)[0] ?? [];
-    const found = new Set<number>();
-    this.#index.collect(segments, found);
-    const fits = ({ methods, host, header = {} }: Match): boolean =>
-      (!methods || methods.includes(method)) &&
-      Object.entries(host ? { ...header, host } : header).every(([name, value]) =>
-        fitsGlob(value.split('*'), headerText(request.headers[name]) ?? ''),
-      );
-    const probe = /^(GET|HEAD)$/.test(method) && /^\/(health|healthz|livez|readyz)$/.test(path);
-    const rule = routes.find(({ match }, at) => found.has(at) && fits(match));
-    const priority = probe ? 'exempt' : rule?.priority;
-    const spent =
-      priority === 'exempt' ? [] : limits.filter(({ match }, at) => found.has(routes.length + at) && fits(match));
-    return { route: this.#names.of(method, segments), rule, priority, probe, limits: spent };
+    const { method = 'GET', url = '/' } = request;
+    const table = method === 'GET' ? this.#get : (this.#tables.get(method) ?? this.#tableFor(method));
+    if (this.#decisions > MOST_REMEMBERED) this.#forget();
+    const known = url.length <= LONGEST_TARGET_KEPT ? table.byTarget.get(url) : undefined;
+    return (known ?? this.#match(table, url)).for(request);
   }
+
+  #match(table: Table, target: string): Decision {
+    if (this.#sure.stateCount + this.#loose.stateCount > MOST_REMEMBERED) this.#forget();
+    const path = targetPath(target);
+    const segments = segmentsOf(path);
+    const readings = readingsOf(path);
+    const route = this.#names.of(table.method, readings?.[0] ?? segments);
+    const probe = isProbe(table.method, path);
+    const sure = this.#sure.walk(segments, false);
+    const loose = (readings ?? [segments]).map((reading) => this.#loose.walk(reading, true));
+
+    const key = outcomeKey(route, probe, sure, loose);
+    let decision = table.byOutcome.get(key);
+    if (decision === undefined) {
+      const fits = this.#fitsOf(table.method, sure, loose);
+      const outcomes = {
+        resolve: (left: readonly Fit[]) => resolveFits(route, left, probe),
+        countStep: this.#countStep,
+      };
+      table.byOutcome.set(key, (decision = new Decision(fits, outcomes, conditionsOf(table.method, fits))));
+    }
+    if (this.#misses++ % MISSES_PER_TARGET_KEPT === 0 && target.length <= LONGEST_TARGET_KEPT) {
+      if (table.byTarget.size >= MOST_TARGETS_KEPT) table.byTarget.clear();
+      if (!this.#names.isCatchAll(route)) table.byTarget.set(detach(target), decision);
+    }
+    return decision;
+  }
+
+  /** A rule fits surely only if the path as sent fits it, and so does every reading of that path. */
+  #fitsOf(method: string, sure: PathState, loose: readonly PathState[]): Fit[] {
+    const ways = [sure, ...loose].map((state) => new Set(PathIndex.fitting(state)));
+    const positions = [...new Set(ways.flatMap((way) => [...way]))].sort((a, b) => a - b);
+    return positions
+      .map((at) => ({ rule: this.#rules[at] as RouteRule | LimitRule, sure: ways.every((way) => way.has(at)) }))
+      .filter(({ rule }) => coversMethod(rule.match.methods, method));
+  }
+
+  readonly #countStep = (): void => void this.#decisions++;
+
+  /** HTTP/2 lets a client send any method, so all unknown ones share a table. */
+  #tableFor(sent: string): Table {
+    const upper = sent.toUpperCase();
+    const method = METHODS.split(' ').find((known) => known === upper) ?? 'OTHER';
+    return this.#tables.get(method) ?? this.#newTable(method);
+  }
+
+  #newTable(method: string): Table {
+    const table = { method, byTarget: new Map(), byOutcome: new Map() };
+    this.#tables.set(method, table);
+    return table;
+  }
+
+  #forget(): void {
+    for (const table of this.#tables.values()) {
+      table.byTarget.clear();
+      table.byOutcome.clear();
+    }
+    this.#sure.forget();
+    this.#loose.forget();
+    this.#decisions = 0;
+  }
+}
+
+/** Routers answer HEAD with the handler for GET. */
+export function coversMethod(methods: readonly string[] | undefined, method: string): boolean {
+  return methods === undefined || methods.includes(method) || (method === 'HEAD' && methods.includes('GET'));
+}
+
+/** A small integer where one is enough, as those are by far the quickest keys. */
+function outcomeKey(route: Route, probe: boolean, sure: PathState, loose: readonly PathState[]): number | string {
+  const first = (loose[0] as PathState).id;
+  if (loose.length > 1 || probe) return [route.id, probe, sure.id, ...loose.map((state) => state.id)].join();
+  // Cantor's pairing gives each pair of states its own number.
+  return (((sure.id + first) * (sure.id + first + 1)) / 2 + first) * MOST_ROUTES + route.id;
 }

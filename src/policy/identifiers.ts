@@ -1,0 +1,45 @@
+// Tells the words of a route from the values in it. In doubt a segment is a value, since it may be a secret.
+
+const LONGEST_WORD = 64;
+const VALUE_SHAPES = new RegExp(
+  [
+    /[^\p{L}\p{M}\d._:$~-]/u, // e-mail addresses, base64, markup
+    /^[-.]?\d(?![a-z]{1,3}$)/u, // numbers, dates and most hashes, but not 2fa
+    /(?:\d\D*){3}/u, // more digits than v1beta2 or base64 have
+    /[-_:]\d+$/u, // order-7
+    /(?:-[^-]*){3}/u, // a-title-as-a-slug
+    /^[a-fA-F\d]{8,}$/u,
+    /[a-z]{25}|[A-Z]{20}/u,
+  ]
+    .map((shape) => shape.source)
+    .join('|'),
+  'u',
+);
+const LONG_RUNS = /[a-z\d]{10,}/gi;
+
+export function isIdentifier(segment: string): boolean {
+  const first = segment.charCodeAt(0);
+  const last = segment.charCodeAt(segment.length - 1);
+  if (segment.length > LONGEST_WORD || (isDigit(first) && isDigit(last)) || VALUE_SHAPES.test(segment)) return true;
+  if (segment.length >= 16 && /[a-z]/.test(segment) && count(segment, /[A-Z]/g) >= segment.length * 0.3) return true;
+  return segment.length >= 10 && (segment.match(LONG_RUNS)?.some(looksRandom) ?? false);
+}
+
+function isDigit(code: number): boolean {
+  return code >= 48 && code <= 57;
+}
+
+/** Words, even joined in camel case, have vowels, change case seldom and keep digits at their ends. */
+function looksRandom(run: string): boolean {
+  return (
+    count(run, /[aeiouy]/gi) < run.length / 5 ||
+    count(run, /[a-z][A-Z]/g) >= run.length * 0.3 ||
+    count(run, /[A-Z]{2}[a-z]/g) >= 2 ||
+    /[^aeiouy\d]{7}|[a-z]{3}\d+[a-z]+\d/i.test(run) ||
+    (run.length >= 16 && /\d[a-z]/i.test(run))
+  );
+}
+
+function count(text: string, pattern: RegExp): number {
+  return text.match(pattern)?.length ?? 0;
+}
