@@ -9,6 +9,8 @@ export const REASONS = {
   'queue-full': 'The queue is full.',
   deadline: 'The deadline passed before the work could start.',
   closing: 'The service is shutting down.',
+  'max-connections': 'The service has as many open connections as it allows.',
+  'max-connections-per-address': 'This address has as many open connections as it may.',
   'rate-limit': 'The rate limit is spent.',
   'limiter-unavailable': 'The shared rate limit cannot be checked.',
   throttled: 'The host is refusing calls, so fewer are sent.',

@@ -3,6 +3,9 @@ import type { Priority } from '../base/priority.ts';
 import type { Reason } from '../base/refusal.ts';
 import type { Mode } from '../policy/policy.ts';
 
+/** The upper bounds of duration buckets. One more bucket holds what is longer. */
+export const DURATION_BOUNDS_MS: readonly number[] = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000];
+
 export interface EngineSnapshot {
   readonly mode: Mode;
   readonly controller: 'aimd' | 'pid';
@@ -60,6 +63,9 @@ export interface TrafficSnapshot {
   /** Totals, from arrival to start and from arrival to the handler's end. */
   readonly waitMs: number;
   readonly latencyMs: number;
+  /** Counts for each of DURATION_BOUNDS_MS, not cumulative, of delayed and of completed work. */
+  readonly waitBuckets: readonly number[];
+  readonly latencyBuckets: readonly number[];
 }
 
 /** One admission or refusal. It is made only while something listens. */

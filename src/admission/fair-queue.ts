@@ -1,0 +1,126 @@
+import { Chain, type Link } from '../base/chain.ts';
+import type { Waiter } from './waiter.ts';
+
+/** Callers with a backlog get at least one turn in this many, however many newcomers there are. */
+const BACKLOG_TURN = 16;
+
+/** One caller's work on one route, oldest first. */
+interface Line<W> {
+  readonly route: object;
+  readonly waiters: Chain<W>;
+  credit: number;
+}
+
+interface Flow<W> {
+  readonly caller: string;
+  /** Few, so an array beats a map. The first has the turn. */
+  readonly lines: Line<W>[];
+  credit: number;
+  list: Chain<Flow<W>>;
+  link: Link<Flow<W>> | undefined;
+}
+
+/** Where a waiter stands, so that it can leave in constant time. */
+export interface Place<W> {
+  readonly flow: Flow<W>;
+  readonly line: Line<W>;
+  readonly inLine: Link<W>;
+  readonly byAge: Link<W>;
+}
+
+/**
+ * The waiters of one priority. Deficit round robin over callers, then over each caller's routes, gives
+ * max-min shares of cost. A caller with one cheap request goes ahead of those with a backlog.
+ * It keeps nothing for a caller that has nothing waiting.
+ */
+export class FairQueue<W extends Waiter> {
+  /** Oldest first. */
+  readonly hurried = new Chain<W>();
+  readonly patient = new Chain<W>();
+  readonly #flows = new Map<string, Flow<W>>();
+  readonly #newcomers = new Chain<Flow<W>>();
+  readonly #backlogged = new Chain<Flow<W>>();
+  #meanCost = 0;
+  #turns = 0;
+
+  get size(): number {
+    return this.hurried.size + this.patient.size;
+  }
+
+  add(waiter: W): Place<W> {
+    this.#meanCost += (waiter.cost - this.#meanCost) * (this.size === 0 ? 1 : 1 / 16);
+    let flow = this.#flows.get(waiter.caller);
+    if (!flow) {
+      flow = { caller: waiter.caller, lines: [], credit: this.#quantum, list: this.#newcomers, link: undefined };
+      flow.link = this.#newcomers.push(flow);
+      this.#flows.set(flow.caller, flow);
+    } else if (flow.list === this.#newcomers) this.#sendToBack(flow);
+
+    let line = flow.lines.find((candidate) => candidate.route === waiter.route);
+    if (!line) flow.lines.push((line = { route: waiter.route, waiters: new Chain<W>(), credit: this.#quantum }));
+    const byAge = (waiter.patient ? this.patient : this.hurried).push(waiter);
+    return { flow, line, inLine: line.waiters.push(waiter), byAge };
+  }
+
+  remove({ flow, line, inLine, byAge }: Place<W>): void {
+    (byAge.item.patient ? this.patient : this.hurried).remove(byAge);
+    line.waiters.remove(inLine);
+    if (line.waiters.size > 0) return;
+    flow.lines.splice(flow.lines.indexOf(line), 1);
+    if (flow.lines.length > 0) return;
+    flow.list.remove(flow.link!);
+    this.#flows.delete(flow.caller);
+  }
+
+  /**
+   * Picks the next waiter and charges its caller; the queue must not be empty. A line whose oldest
+   * joined before `staleBefore` cannot all be served, so its newest goes first, while it is still useful.
+   */
+  choose(staleBefore: number): W {
+    const backlogTurn = ++this.#turns % BACKLOG_TURN === 0 && this.#backlogged.size > 0;
+    for (;;) {
+      const flow = (backlogTurn ? undefined : this.#nextNewcomer(staleBefore)) ?? this.#backlogged.first!.item;
+      const line = this.#nextLine(flow);
+      const oldest = line.waiters.first!.item;
+      const waiter = !oldest.patient && oldest.queuedAt < staleBefore ? line.waiters.last!.item : oldest;
+      const cost = this.#charge(oldest);
+      if (flow.credit >= cost) {
+        flow.credit -= cost;
+        line.credit -= cost;
+        return waiter;
+      }
+      flow.credit += this.#quantum;
+      this.#sendToBack(flow);
+    }
+  }
+
+  get #quantum(): number {
+    return 1.5 * this.#meanCost;
+  }
+
+  /** Capped, which bounds the rounds that one choice can take. */
+  #charge(waiter: W): number {
+    return Math.min(waiter.cost, 32 * this.#quantum);
+  }
+
+  #nextNewcomer(staleBefore: number): Flow<W> | undefined {
+    const oldest = this.#newcomers.first?.item;
+    const waiter = oldest?.lines[0]!.waiters.first!.item;
+    return waiter && !waiter.patient && waiter.queuedAt < staleBefore ? this.#newcomers.last!.item : oldest;
+  }
+
+  #nextLine({ lines }: Flow<W>): Line<W> {
+    for (;;) {
+      const line = lines[0]!;
+      if (line.credit >= this.#charge(line.waiters.first!.item)) return line;
+      line.credit += this.#quantum;
+      if (lines.length > 1) lines.push(lines.shift()!);
+    }
+  }
+
+  #sendToBack(flow: Flow<W>): void {
+    flow.list.remove(flow.link!);
+    flow.list = this.#backlogged;
+    flow.link = this.#backlogged.push(flow);
+  }
+}

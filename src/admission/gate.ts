@@ -1,0 +1,130 @@
+import { PRIORITIES } from '../base/priority.ts';
+import type { Reason } from '../base/refusal.ts';
+import { Backlog } from './backlog.ts';
+import { FairQueue, type Place } from './fair-queue.ts';
+import type { Waiter } from './waiter.ts';
+
+/** How long each rank waits under overload. Longer would only make its answers late. */
+const OVERLOAD_WAIT_MS = [Infinity, 800, 300, 150, 100];
+/** A fractional slot rests for at most this long, and may save up this much unused time. */
+const LONGEST_REST_MS = 1000;
+const SAVED_MS = 10;
+
+/** A concurrency limit with a fair priority queue in front of it. Whoever owns the gate moves `limit`. */
+export class Gate<W extends Waiter> {
+  name: string;
+  /** Why this gate refuses. */
+  reason: Reason;
+  /** With a fraction, the last slot is open for that share of the time. */
+  limit = Infinity;
+  /** False while the limit is an experiment: its queue may then be no sign of overload. */
+  mayShed = true;
+  inFlight = 0;
+  queued = 0;
+  /** In-flight summed over time, up to the last `settle`. */
+  busyMs = 0;
+  /** When the queue last grew beyond a harmless size. */
+  strainedAt = -Infinity;
+
+  readonly #queues: (FairQueue<W> | undefined)[] = PRIORITIES.map(() => undefined);
+  readonly #backlog = new Backlog();
+  #creditMs = 0;
+  #settledAt = 0;
+
+  constructor(name: string, reason: Reason) {
+    this.name = name;
+    this.reason = reason;
+  }
+
+  settle(now: number): void {
+    const elapsedMs = now - this.#settledAt;
+    if (elapsedMs <= 0) return;
+    this.#settledAt = now;
+    this.busyMs += this.inFlight * elapsedMs;
+    if (this.limit === Infinity) return;
+    const fraction = this.limit % 1;
+    const earnedMs = (this.inFlight > this.limit ? fraction - 1 : fraction) * elapsedMs;
+    this.#creditMs = Math.max(-fraction * LONGEST_REST_MS, Math.min(fraction * SAVED_MS, this.#creditMs + earnedMs));
+  }
+
+  enter(now: number): void {
+    this.settle(now);
+    this.inFlight++;
+  }
+
+  leave(now: number): void {
+    this.settle(now);
+    this.inFlight--;
+  }
+
+  /** How long until one more may enter: 0 for now, or Infinity if one must leave first. */
+  closedForMs(now: number): number {
+    if (this.inFlight + 1 <= this.limit) return 0;
+    if (this.inFlight >= this.limit) return Infinity;
+    this.settle(now);
+    return this.#creditMs > -1e-6 ? 0 : -this.#creditMs / (this.limit % 1);
+  }
+
+  /** The rank of the most important waiter, or Infinity. */
+  get firstRank(): number {
+    if (this.queued === 0) return Infinity;
+    return this.#queues.findIndex((queue) => queue !== undefined && queue.size > 0);
+  }
+
+  /** The mean time between starts while the queue has stood. */
+  intervalMs(now: number): number {
+    return this.limit === 0 ? 0 : this.#backlog.intervalMs(now);
+  }
+
+  get overloaded(): boolean {
+    return this.mayShed && this.#backlog.state === 'overloaded';
+  }
+
+  enqueue(waiter: W, now: number): Place<W> {
+    if (this.queued++ === 0) this.#backlog.begin(now);
+    this.#backlog.join(now);
+    if (this.#backlog.state !== 'calm') this.strainedAt = now;
+    return (this.#queues[waiter.rank] ??= new FairQueue<W>()).add(waiter);
+  }
+
+  dequeue(waiter: W, place: Place<W>, served: boolean): void {
+    this.#queues[waiter.rank]!.remove(place);
+    if (served) this.#backlog.serve();
+    if (--this.queued === 0) this.#backlog.end();
+  }
+
+  /** The waiter to serve next, which stays queued until `dequeue`. The queue must not be empty. */
+  choose(now: number): W {
+    const rank = this.firstRank;
+    const staleBefore = this.#backlog.state === 'calm' ? -Infinity : now - this.#overloadWaitMs(rank, now) / 2;
+    return this.#queues[rank]!.choose(staleBefore);
+  }
+
+  /** A waiter that has waited too long, lowest priority first. */
+  overdue(now: number, maxWaitMs: number): W | undefined {
+    for (let rank = this.#queues.length - 1; rank > 0; rank--) {
+      const queue = this.#queues[rank];
+      if (!queue) continue;
+      const waitMs = this.overloaded ? Math.min(maxWaitMs, this.#overloadWaitMs(rank, now)) : maxWaitMs;
+      const hurried = queue.hurried.first?.item;
+      if (hurried && now - hurried.queuedAt > waitMs) return hurried;
+      const patient = queue.patient.first?.item;
+      if (patient && now - patient.queuedAt > maxWaitMs) return patient;
+    }
+    return undefined;
+  }
+
+  /** The waiter that gives up its place when the queue is full, unless all matter more than `rank`. */
+  leastWanted(rank: number): W | undefined {
+    const queue = this.#queues.findLast(
+      (candidate, index) => index >= rank && candidate !== undefined && candidate.size > 0,
+    );
+    return (queue?.hurried.first ?? queue?.patient.first)?.item;
+  }
+
+  /** A few turns at least, or a slow service would refuse those next in line. */
+  #overloadWaitMs(rank: number, now: number): number {
+    const turns = rank === 1 ? 8 : 3;
+    return Math.max(OVERLOAD_WAIT_MS[rank]!, turns * this.intervalMs(now));
+  }
+}

@@ -1,0 +1,172 @@
+import type { EventLoop } from './event-loop.ts';
+import { Spacing } from './spacing.ts';
+
+/** How long requests may run as they arrive, without the loop showing that it has caught up. */
+const SLICE_MS = 4;
+/** Below this cost, refusing a request saves too little to be worth queueing it. */
+export const TRIVIAL_MS = 0.08;
+/** The time for starting queued requests between two polls. */
+const TURN_MS = 1;
+const ACCEPT_FIRST_MS = 10;
+/** Timers are no finer than this. */
+const TIMER_MS = 1;
+const MOST_STEPS = 4096;
+
+export interface Dispatch {
+  /** Refuses what has waited too long. */
+  expire(now: number): void;
+  /** How long until a waiter could start: 0 for now, Infinity if only a completion can tell. */
+  readyInMs(now: number): number;
+  /** Starts one waiter. The handler's exceptions pass through. */
+  startNext(now: number): void;
+  /** Work that has started and is waiting on something. */
+  pending(): number;
+}
+
+/**
+ * Shares the event loop between reading requests and running them. libuv accepts one connection a turn, so
+ * under overload the queue is in the kernel, where priority means nothing. Reading first brings it in here.
+ */
+export class Scheduler {
+  readonly spacing = new Spacing();
+  readonly #loop: EventLoop;
+  readonly #dispatch: Dispatch;
+
+  #sliceStartedAt = -Infinity;
+  #sliceStarts = 0;
+  #turnScheduled = false;
+  #timerAt = Infinity;
+  /** When the loop last showed that nothing was waiting in the kernel, and when it last idled. */
+  caughtUpAt = 0;
+  idledAt = 0;
+
+  #observedAt = 0;
+  #idleMs = 0;
+  #startingMs = 0;
+  #starts = 0;
+  #pendingBefore = 0;
+  #spacingMs = 0;
+  #nextStartAt = 0;
+
+  #accepted = false;
+  #acceptingSince = Infinity;
+  #lastStartMs = 0;
+  #steps = 1;
+  #turnEndsAt = 0;
+
+  constructor(loop: EventLoop, dispatch: Dispatch) {
+    this.#loop = loop;
+    this.#dispatch = dispatch;
+  }
+
+  /** Whether a request that has just been read may run at once. Call it only when none is waiting for the loop. */
+  mayRunInline(now: number): boolean {
+    const sliceMs = now - this.#sliceStartedAt;
+    if (sliceMs >= SLICE_MS) {
+      const trivial = sliceMs < this.#sliceStarts * TRIVIAL_MS;
+      if (!this.#observe(now) && !trivial) return false;
+      this.#beginSlice(now);
+    } else if (sliceMs >= SLICE_MS / 2 && sliceMs > this.#sliceStarts * TRIVIAL_MS) this.wake();
+    if (this.#spacingMs > 0 && now < this.#nextStartAt - TIMER_MS) return false;
+    this.#sliceStarts++;
+    return true;
+  }
+
+  noteAccepted(): void {
+    this.#accepted = true;
+  }
+
+  /** A handler was called at `startedAt`, and returned at `now`. */
+  noteStarted(startedAt: number, now: number): void {
+    this.#lastStartMs = now - startedAt;
+    this.#startingMs += this.#lastStartMs;
+    this.#starts++;
+    if (this.#spacingMs === 0) return;
+    const savedMs = TURN_MS + this.spacing.turnShareMs;
+    this.#nextStartAt = Math.max(this.#nextStartAt, startedAt - savedMs) + this.#lastStartMs + this.#spacingMs;
+  }
+
+  /** Asks for a turn after the next poll. */
+  wake(): void {
+    if (this.#turnScheduled) return;
+    this.#turnScheduled = true;
+    this.#loop.defer(this.#turn);
+    // One task for each start, so that a handler's microtasks run before the next is chosen.
+    for (let step = 0; step < this.#steps; step++)
+      this.#loop.defer(step + 1 < this.#steps ? this.#step : this.#lastStep);
+  }
+
+  #beginSlice(now: number): void {
+    this.#sliceStartedAt = this.caughtUpAt = now;
+    this.#sliceStarts = 0;
+  }
+
+  /** Accounts for the time since the last call, and returns whether the loop idled in it. */
+  #observe(now: number): boolean {
+    const idleMs = this.#loop.idleMs() - this.#idleMs;
+    const busyMs = Math.max(0, now - this.#observedAt - idleMs - this.#startingMs);
+    this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
+    this.#spacingMs = this.spacing.ms;
+    this.#pendingBefore = this.#dispatch.pending();
+    this.#idleMs += idleMs;
+    this.#observedAt = now;
+    this.#startingMs = this.#starts = 0;
+    if (idleMs > 0) this.idledAt = now;
+    return idleMs > 0;
+  }
+
+  readonly #turn = (): void => {
+    const now = this.#loop.now();
+    const accepted = this.#accepted;
+    const idled = this.#observe(now);
+    this.#turnScheduled = this.#accepted = false;
+    this.#turnEndsAt = 0;
+    this.#dispatch.expire(now);
+
+    const readyInMs = this.#readyInMs(now);
+    if (readyInMs > 0) {
+      if (idled || !accepted) this.#beginSlice(now);
+      this.#acceptingSince = Infinity;
+      return this.#wakeIn(now, readyInMs);
+    }
+    this.wake();
+    if (accepted) {
+      this.#acceptingSince = Math.min(this.#acceptingSince, now);
+      if (now - this.#acceptingSince < Math.max(ACCEPT_FIRST_MS, this.#lastStartMs)) return;
+    }
+    this.#acceptingSince = Infinity;
+    this.#turnEndsAt = this.#loop.now() + TURN_MS + this.spacing.turnShareMs;
+  };
+
+  readonly #step = (): boolean => {
+    if (this.#turnEndsAt === 0) return false;
+    const now = this.#loop.now();
+    // Trivial requests do not use up the turn: the sooner their queue is gone, the sooner they run inline again.
+    const trivialMs = this.#startingMs < this.#starts * TRIVIAL_MS ? this.#starts * TRIVIAL_MS : 0;
+    if (now < this.#turnEndsAt + trivialMs && this.#readyInMs(now) === 0) {
+      this.#dispatch.startNext(now);
+      return true;
+    }
+    this.#steps = Math.max(1, this.#starts);
+    this.#turnEndsAt = 0;
+    return false;
+  };
+
+  readonly #lastStep = (): void => {
+    if (this.#step() && this.#lastStartMs < TURN_MS / 2) this.#steps = Math.min(MOST_STEPS, 2 * this.#starts);
+  };
+
+  #readyInMs(now: number): number {
+    const spacedMs = this.#spacingMs > 0 ? this.#nextStartAt - TIMER_MS - now : 0;
+    return Math.max(spacedMs, this.#dispatch.readyInMs(now));
+  }
+
+  #wakeIn(now: number, delayMs: number): void {
+    if (now + delayMs >= this.#timerAt) return;
+    const at = (this.#timerAt = now + delayMs);
+    this.#loop.after(Math.max(TIMER_MS, delayMs), () => {
+      if (this.#timerAt === at) this.#timerAt = Infinity;
+      this.wake();
+    });
+  }
+}

@@ -1,0 +1,47 @@
+import type { Server, Socket } from 'node:net';
+
+const EXCLUDED = Symbol.for('spillway.excluded');
+
+/** Keeps a server of the agent's own from being gated, paced or counted. */
+export function exclude(server: Server): void {
+  Object.defineProperty(server, EXCLUDED, { value: true });
+}
+
+/**
+ * Calls `adopt` once for each server in the process: when it listens or, if it was listening already or
+ * is handed its connections, when it first has one. Returns the function that stops this.
+ */
+export function watchServers(adopt: (server: Server) => void): () => void {
+  const channels = process.getBuiltinModule('node:diagnostics_channel');
+  const { prototype } = process.getBuiltinModule('node:net').Server;
+  const known = new WeakSet<Server>();
+  let latest: Server | undefined;
+  let watching = true;
+
+  function meet(server: Server | undefined): void {
+    if (server === latest || !server || !watching) return;
+    latest = server;
+    if (known.has(server) || EXCLUDED in server) return;
+    known.add(server);
+    adopt(server);
+  }
+
+  const original = prototype.listen;
+  function listen(this: Server, ...args: unknown[]): Server {
+    meet(this);
+    return Reflect.apply(original, this, args) as Server;
+  }
+  const onSocket = (message: unknown): void =>
+    meet((message as { socket: Socket & { server?: Server } }).socket.server);
+  const onRequest = (message: unknown): void => meet((message as { server: Server }).server);
+
+  prototype.listen = listen;
+  channels.subscribe('net.server.socket', onSocket);
+  channels.subscribe('http.server.request.start', onRequest);
+  return () => {
+    watching = false;
+    if (prototype.listen === listen) prototype.listen = original;
+    channels.unsubscribe('net.server.socket', onSocket);
+    channels.unsubscribe('http.server.request.start', onRequest);
+  };
+}

@@ -1,0 +1,91 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Server } from 'node:net';
+import type { Ending, Progress, Ticket, Transport } from '../engine/ticket.ts';
+import { workContext } from '../platform/context.ts';
+import { answerFor } from './answer.ts';
+import { type Deliver, gateListeners } from './listeners.ts';
+import { type Attachment, needsContext, RequestContext } from './request-context.ts';
+
+const TICKET = Symbol('spillway.ticket');
+const AWAITS_CONTINUE = Symbol('spillway.awaitsContinue');
+
+type Response = ServerResponse & { [TICKET]?: Ticket; [AWAITS_CONTINUE]?: boolean; _headerSent?: boolean };
+
+/** https and HTTP/2 servers are not `http.Server`s, but each that speaks HTTP/1 has this setting. */
+export function speaksHttp1(server: Server): boolean {
+  return 'requestTimeout' in server || 'updateSettings' in server;
+}
+
+/** Only an answer that took work counts as throughput. */
+function endingOf({ statusCode }: Response): Ending {
+  return statusCode >= 500 || statusCode === 429 ? 'failure' : 'success';
+}
+
+function progress({ exchange: response }: Ticket<Response>): Progress {
+  if (response.writableEnded) return endingOf(response);
+  const { req: request } = response;
+  if (response.destroyed || request.socket.destroyed) return 'gone';
+  // `headersSent` is true from `writeHead` on, though nothing is sent until the first write.
+  if (response._headerSent) return 'streaming';
+  // A body that the app is not reading fills its buffer. An empty buffer means that the client is slow.
+  return request.complete || request.readableLength >= request.readableHighWaterMark ? 'working' : 'uploading';
+}
+
+function invite(response: Response): void {
+  response[AWAITS_CONTINUE] = false;
+  response.writeContinue();
+}
+
+/** Gates a server's HTTP/1 requests. */
+export function gateHttp1(server: Server, attachment: Attachment): void {
+  const { engine } = attachment;
+  let deliver: Deliver;
+
+  function onEnded(this: Response): void {
+    engine.finish(this[TICKET]!, endingOf(this));
+  }
+
+  const transport: Transport<Response> = {
+    progress,
+    start(ticket) {
+      const { exchange: response, claim } = ticket;
+      response[TICKET] = ticket;
+      if (claim && !response.headersSent) {
+        for (let at = 0; at < claim.headers.length; at += 2)
+          response.setHeader(claim.headers[at]!, claim.headers[at + 1]!);
+      }
+      if (response[AWAITS_CONTINUE]) invite(response);
+      if (needsContext(attachment, ticket))
+        workContext.run(new RequestContext(ticket, response), deliver, response.req, response);
+      else deliver(response.req, response);
+    },
+    refuse({ exchange: response, claim }, refusal, redirect) {
+      const { status, headers, body } = answerFor(
+        response.req,
+        refusal,
+        redirect,
+        claim?.headers,
+        engine.policy.corsOrigins,
+      );
+      // Node reads and drops any body, so the connection stays open and in step.
+      response.writeHead(status, headers).end(body);
+    },
+    // `finish` would wait for a slow reader, and never comes once the client has left.
+    watch: ({ exchange: response }) => void response.on('prefinish', onEnded),
+  };
+
+  gateListeners(server, 'request', (toListeners, request: IncomingMessage, response: Response) => {
+    deliver = toListeners;
+    // An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock.
+    if (request?.httpVersionMajor !== 1 || response?.req !== request || response[TICKET]) deliver(request, response);
+    else engine.admit(request, response, transport);
+  });
+
+  // With no listener for this, Node would invite the upload before the request has been admitted.
+  server.on('checkContinue', (request: IncomingMessage, response: Response) => {
+    if (server.listenerCount('checkContinue') > 1) return;
+    if (request.httpVersionMajor === 1) response[AWAITS_CONTINUE] = true;
+    else response.writeContinue();
+    server.emit('request', request, response);
+  });
+}

@@ -1,0 +1,45 @@
+const USUAL_SAMPLES = 64;
+const USUAL_SPAN_MS = 3000;
+/** Timers and the event loop add this much to any latency. */
+const JITTER_MS = 2;
+
+/** What one route's latency and throughput usually are, and what they have been in its last few completions. */
+export class LatencyProfile {
+  samples = 0;
+  usualMs = 0;
+  recentMs = 0;
+  /** The time between completions. */
+  usualGapMs = 0;
+  recentGapMs = 0;
+  completedAt = 0;
+  /** From differences between neighbours, so that a climb does not count as noise. */
+  #variance = 0;
+  #lastMs = 0;
+
+  get spreadMs(): number {
+    return Math.sqrt(this.#variance);
+  }
+
+  /** The latency above which `recentMs` is unlikely to be chance. */
+  get raisedAboveMs(): number {
+    return 1.15 * this.usualMs + 1.2 * this.spreadMs + JITTER_MS;
+  }
+
+  /** `learn` is false while the latency is known to include a queue. */
+  add(now: number, latencyMs: number, learn: boolean): void {
+    const first = this.samples === 0;
+    const gapMs = first ? 0 : now - this.completedAt;
+    const stepMs = first ? 0 : latencyMs - this.#lastMs;
+    this.completedAt = now;
+    this.#lastMs = latencyMs;
+    this.recentMs += (latencyMs - this.recentMs) * (first ? 1 : 0.25);
+    this.recentGapMs += (gapMs - this.recentGapMs) * Math.max(1 / 8, 1 / Math.max(1, this.samples));
+    if (!learn && !first) return;
+
+    // Slow by time for a busy route, and by count for a quiet one.
+    const weight = Math.max(1 / ++this.samples, Math.min(1 / USUAL_SAMPLES, this.recentGapMs / USUAL_SPAN_MS));
+    this.usualMs += (latencyMs - this.usualMs) * weight;
+    this.#variance += ((stepMs * stepMs) / 2 - this.#variance) * weight;
+    this.usualGapMs += (gapMs - this.usualGapMs) * Math.max(weight, 1 / USUAL_SAMPLES);
+  }
+}

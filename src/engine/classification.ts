@@ -1,0 +1,47 @@
+import { parsePriority, PRIORITIES, type Priority } from '../base/priority.ts';
+import type { Reporter } from '../base/reporter.ts';
+import type { RequestFacts } from '../base/request.ts';
+import type { Identity } from '../policy/identity.ts';
+import type { Resolution } from '../policy/router.ts';
+
+export interface Classification {
+  readonly priority?: Priority | undefined;
+  /** Who shares capacity fairly with whom, in place of the policy's `caller`. */
+  readonly caller?: string | undefined;
+}
+
+export type Classifier = (request: RequestFacts) => Classification | undefined | null | void;
+
+const LONGEST_CALLER = 256;
+
+/** The class of a request that no code has tagged. The operator's rule outranks a peer's header. */
+export function priorityOf(request: RequestFacts, resolution: Resolution, identity: Identity): Priority {
+  return resolution.priority ?? identity.priority(request) ?? 'normal';
+}
+
+/** The first answer that any of the app's classifiers gives. One that throws or answers nonsense is passed over. */
+export function classifyWith(
+  classifiers: readonly Classifier[],
+  request: RequestFacts,
+  reporter: Reporter,
+): Classification | undefined {
+  for (const classifier of classifiers) {
+    try {
+      const answer = classifier(request);
+      if (!answer) continue;
+      if (answer instanceof Promise) {
+        answer.catch(() => {});
+        throw new TypeError('A classify callback runs before admission, so it must not be async.');
+      }
+      const priority = answer.priority === 'normal' ? 'normal' : parsePriority(answer.priority);
+      if (typeof answer !== 'object' || (answer.priority !== undefined && !priority)) {
+        throw new TypeError(`A classify callback must return { priority }, with one of ${PRIORITIES.join(', ')}.`);
+      }
+      if (answer.caller !== undefined) return { priority, caller: `@${answer.caller}`.slice(0, LONGEST_CALLER) };
+      if (priority) return priority === answer.priority ? answer : { priority };
+    } catch (error) {
+      reporter.fault('classify', error);
+    }
+  }
+  return undefined;
+}

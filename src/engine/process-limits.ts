@@ -1,0 +1,156 @@
+import { Gate } from '../admission/gate.ts';
+import { MemoryBudget, RequestSize } from '../control/memory.ts';
+import { PressureLimit } from '../control/pressure.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { SignalSnapshot } from './snapshot.ts';
+import type { Ticket } from './ticket.ts';
+
+export interface LoadSample {
+  readonly lagMs: number;
+  readonly utilization: number;
+  readonly cpuCores: number;
+  readonly allowedCores: number;
+}
+
+export interface MemorySample {
+  readonly heapBytes: number;
+  readonly heapLimitBytes: number;
+  readonly bufferBytes: number;
+  readonly rssBytes: number;
+  /** All that counts against `totalLimitBytes`: this process, its children, and the rest of its container. */
+  readonly totalBytes: number;
+  readonly totalLimitBytes: number;
+}
+
+export interface Signals {
+  /** Over the time since the last call. */
+  load(): LoadSample;
+  /** Cheap enough for every few milliseconds. */
+  memory(): MemorySample;
+}
+
+const MEMORY_SAMPLE_MS = 5;
+/** With no target for lag, this much counts as full pressure for pacing. It never limits requests. */
+const NOTABLE_LAG_MS = 50;
+/** How far past a target in bytes the process is taken to be in danger, if no container says otherwise. */
+const BYTES_TARGET_MARGIN = 1.15;
+
+/** Sets the process gate's limit from lag, CPU and memory. */
+export class ProcessLimits {
+  readonly gate = new Gate<Ticket>('process', 'event-loop');
+  /** The worst signal over its target. */
+  pressure = 0;
+  /** The most requests that memory has room for, of any age. */
+  memoryCeiling = Infinity;
+  /** Set when a limit, and not the loop, has kept a request waiting. */
+  binding = false;
+
+  readonly #signals: Signals;
+  readonly #control: PressureLimit;
+  readonly #requestSize = new RequestSize();
+  readonly #heap = new MemoryBudget('collected');
+  readonly #total = new MemoryBudget('counts');
+  #policy: Policy;
+  #load: LoadSample = { lagMs: 0, utilization: 0, cpuCores: 0, allowedCores: 1 };
+  #cause: 'cpu' | 'event-loop' = 'event-loop';
+  #lastPressure = 0;
+  #reviewedAt = 0;
+  #busyMs = 0;
+  #memorySampledAt = -Infinity;
+  #memoryBoundAt = -Infinity;
+
+  constructor(signals: Signals, policy: Policy) {
+    this.#signals = signals;
+    this.#policy = policy;
+    this.#control = new PressureLimit(policy.controller);
+  }
+
+  configure(policy: Policy): void {
+    if (policy.controller !== this.#policy.controller) this.#control.use(policy.controller);
+    this.#policy = policy;
+  }
+
+  /** Call about ten times a second. */
+  review(now: number): void {
+    const load = (this.#load = this.#signals.load());
+    const lag = load.lagMs / (this.#policy.targets.eventLoopLagMs ?? Infinity);
+    const cpu = load.cpuCores / (this.#cpuTargetCores() ?? Infinity);
+    const pressure = Math.max(lag, cpu);
+    this.pressure = Math.max(pressure, this.#policy.targets.eventLoopLagMs ? 0 : load.lagMs / NOTABLE_LAG_MS);
+    if (now - this.#memoryBoundAt < 1000) this.pressure = Math.max(1, this.pressure);
+    if (pressure > 1) this.#cause = cpu > lag ? 'cpu' : 'event-loop';
+
+    this.gate.settle(now);
+    const concurrency = (this.gate.busyMs - this.#busyMs) / Math.max(1, now - this.#reviewedAt);
+    // One bad sample is a pause, not a trend.
+    const steady = this.gate.limit === Infinity ? Math.min(pressure, this.#lastPressure) : pressure;
+    this.#control.review(steady, concurrency, this.binding);
+    this.gate.limit = this.#control.limit;
+    this.#lastPressure = pressure;
+    this.#busyMs = this.gate.busyMs;
+    this.#reviewedAt = now;
+    this.binding = false;
+    this.#nameReason(now);
+  }
+
+  /** Call as often as is convenient. `started` counts every request so far. */
+  reviewMemory(now: number, inFlight: number, started: number): void {
+    if (now - this.#memorySampledAt < MEMORY_SAMPLE_MS) return;
+    this.#memorySampledAt = now;
+    const memory = this.#signals.memory();
+    this.#requestSize.sample(now, memory.heapBytes + memory.bufferBytes, started);
+    const { bytes } = this.#requestSize;
+    const heap = {
+      usedBytes: memory.heapBytes,
+      targetBytes: this.#heapTarget(memory),
+      limitBytes: memory.heapLimitBytes,
+    };
+    const targetBytes = this.#totalTarget(memory);
+    const marginBytes = 'bytes' in this.#policy.targets.memory ? targetBytes * BYTES_TARGET_MARGIN : Infinity;
+    const total = {
+      usedBytes: memory.totalBytes,
+      targetBytes,
+      limitBytes: Math.min(memory.totalLimitBytes, marginBytes),
+    };
+    this.memoryCeiling = Math.min(
+      this.#heap.ceiling(now, heap, inFlight, bytes),
+      this.#total.ceiling(now, total, inFlight, bytes),
+    );
+    if (inFlight >= this.memoryCeiling) this.#memoryBoundAt = now;
+    this.#nameReason(now);
+  }
+
+  snapshot(): SignalSnapshot[] {
+    const memory = this.#signals.memory();
+    return [
+      { name: 'eventLoopLag', value: this.#load.lagMs, target: this.#policy.targets.eventLoopLagMs },
+      { name: 'eventLoopUtilization', value: this.#load.utilization },
+      { name: 'cpu', value: this.#load.cpuCores, target: this.#cpuTargetCores() },
+      { name: 'heap', value: memory.heapBytes, target: this.#heapTarget(memory) },
+      { name: 'rss', value: memory.rssBytes },
+      { name: 'buffers', value: memory.bufferBytes },
+      { name: 'memory', value: memory.totalBytes, target: this.#totalTarget(memory) },
+    ];
+  }
+
+  #nameReason(now: number): void {
+    if (now - this.#memoryBoundAt < 1000) this.gate.reason = 'memory';
+    else this.gate.reason = this.gate.limit === Infinity ? 'event-loop' : this.#cause;
+  }
+
+  #cpuTargetCores(): number | undefined {
+    const { cpu } = this.#policy.targets;
+    return cpu && ('cores' in cpu ? cpu.cores : cpu.share * this.#load.allowedCores);
+  }
+
+  /** A target in bytes is for the whole process. The heap must stay clear of its own limit all the same. */
+  #heapTarget({ heapLimitBytes }: MemorySample): number {
+    const { memory } = this.#policy.targets;
+    return heapLimitBytes * ('share' in memory ? memory.share : 0.85);
+  }
+
+  #totalTarget({ totalLimitBytes }: MemorySample): number {
+    const { memory } = this.#policy.targets;
+    return 'share' in memory ? memory.share * totalLimitBytes : Math.min(memory.bytes, totalLimitBytes);
+  }
+}

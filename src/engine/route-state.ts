@@ -1,0 +1,51 @@
+import type { Gate } from '../admission/gate.ts';
+import { PRIORITIES } from '../base/priority.ts';
+import { LatencyProfile } from '../control/latency-profile.ts';
+import { Suspector } from '../control/suspicion.ts';
+import type { Pool } from './pool.ts';
+import type { TrafficSnapshot } from './snapshot.ts';
+import { Tally } from './tally.ts';
+import type { Ticket } from './ticket.ts';
+
+/** What the engine has learned of one route, guard or outbound host. It survives reloads. */
+export class RouteState {
+  readonly name: string;
+  readonly kind: TrafficSnapshot['kind'];
+  readonly profile = new LatencyProfile();
+  readonly suspector = new Suspector();
+  inFlight = 0;
+  startedAt = -Infinity;
+  /** Event-loop time for one request, learned while requests queue for the loop. */
+  loopMs = 0;
+
+  /** Set while the route is held to a saturated resource's limit. */
+  pool: Pool | undefined = undefined;
+  /** Set while nothing completes and callers give up. */
+  stall: Gate<Ticket> | undefined = undefined;
+  /** Callers that gave up since anything completed. */
+  abandoned = 0;
+  /** When the latest completion had started. */
+  overtakenAt = -Infinity;
+  /** The span in which the route has looked saturated. */
+  suspectedSince = 0;
+  suspectedAt = -Infinity;
+
+  /** For guards and hosts, whose settings do not come from a route rule. */
+  cap: Gate<Ticket> | undefined = undefined;
+  maxWaitMs = Infinity;
+
+  readonly #tallies: (Tally | undefined)[] = PRIORITIES.map(() => undefined);
+
+  constructor(name: string, kind: TrafficSnapshot['kind']) {
+    this.name = name;
+    this.kind = kind;
+  }
+
+  tally(rank: number): Tally {
+    return (this.#tallies[rank] ??= new Tally());
+  }
+
+  traffic(): TrafficSnapshot[] {
+    return this.#tallies.flatMap((tally, rank) => tally?.snapshot(this.name, this.kind, PRIORITIES[rank]!) ?? []);
+  }
+}

@@ -1,0 +1,14 @@
+import type { EventLoop } from '../admission/event-loop.ts';
+import { backgroundClock, foregroundClock } from './clock.ts';
+
+const { performance, setImmediate } = globalThis;
+
+/** `holding` says whether anyone waits on the engine, and so whether its timers must keep the process alive. */
+export function realEventLoop(holding: () => boolean): EventLoop {
+  return {
+    ...foregroundClock,
+    after: (delayMs, task) => (holding() ? foregroundClock : backgroundClock).after(delayMs, task),
+    idleMs: () => performance.nodeTiming.idleTime,
+    defer: (task) => void setImmediate(task),
+  };
+}

@@ -1,0 +1,76 @@
+// The process's one agent, and the public functions that reach it.
+import { Agent } from './agent.ts';
+import { batch } from './api/batch.ts';
+import { current, withPriority } from './api/context.ts';
+import { ShedError } from './base/refusal.ts';
+import { loadPolicy } from './config/load.ts';
+import { PolicyError } from './config/policy-error.ts';
+import type { Classifier } from './engine/classification.ts';
+import type { PolicyInput } from './policy/policy.ts';
+import type { AgentSnapshot } from './telemetry/snapshot.ts';
+
+export interface StartOptions {
+  /** A policy, or the path of a policy file. By default it is found as the preload finds it. */
+  readonly policy?: string | PolicyInput | undefined;
+}
+
+export interface RunningAgent {
+  snapshot(): AgentSnapshot;
+  /** Replaces the policy. A bad one throws a PolicyError, and the last good one stays. */
+  update(policy: string | PolicyInput): void;
+  /** Lets everything through from now on, and releases every timer, port and connection. */
+  stop(): void;
+}
+
+let agent: Agent | undefined;
+let handle: RunningAgent | undefined;
+let classifiers: readonly Classifier[] = [];
+let appReadsContext = false;
+
+function createAgent(policy: StartOptions['policy']): Agent {
+  const created = new Agent(loadPolicy(policy));
+  created.engine.classifiers = classifiers;
+  created.appReadsContext = appReadsContext;
+  return created;
+}
+
+/** Protects every server in the process. If an agent is running already, it is returned, with any new policy applied. */
+function start({ policy }: StartOptions = {}): RunningAgent {
+  if (agent && policy !== undefined) agent.apply(loadPolicy(policy));
+  const started = (agent ??= createAgent(policy));
+  started.attach();
+  return (handle ??= {
+    snapshot: () => started.snapshot(),
+    update(next) {
+      if (agent !== started) throw new Error('This agent has been stopped. Call start() for a new one.');
+      started.apply(loadPolicy(next));
+    },
+    stop() {
+      if (agent !== started) return;
+      agent = handle = undefined;
+      started.stop();
+    },
+  });
+}
+
+/** Tags requests before admission. The first callback that answers wins. Returns the function that removes it. */
+function classify(classifier: Classifier): () => void {
+  if (typeof classifier !== 'function') throw new TypeError('classify() takes a function.');
+  const use = (next: readonly Classifier[]): void => {
+    classifiers = next;
+    if (agent) agent.engine.classifiers = next;
+  };
+  use([...classifiers, classifier]);
+  return () => use(classifiers.filter((other) => other !== classifier));
+}
+
+function noteImported(): void {
+  appReadsContext = true;
+  if (agent) agent.appReadsContext = true;
+}
+
+const own = { start, classify, current, withPriority, batch, ShedError, PolicyError, noteImported };
+
+/** A second copy of the package uses the first one's functions, so that each request is counted once. */
+export const runtime: typeof own = ((globalThis as Record<symbol, unknown>)[Symbol.for('spillway')] ??=
+  own) as typeof own;

@@ -1,0 +1,50 @@
+import type { ChildProcess } from 'node:child_process';
+import { library } from '../platform/library.ts';
+
+/** pidusage keeps a descriptor for each process until it is this old. */
+const FORGET_AFTER_MS = 3000;
+const MOST_CHILDREN = 256;
+
+/** The CPU and memory of this process's children. */
+export class Children {
+  cpuCores = 0;
+  rssBytes = 0;
+  readonly #alive = new Set<ChildProcess>();
+  #sampling = false;
+
+  /** Node announces a child before it has spawned, so it has no pid yet. */
+  readonly track = (message: unknown): void => {
+    const child = (message as { process: ChildProcess }).process;
+    if (this.#alive.size >= MOST_CHILDREN) this.#forgetEnded();
+    if (this.#alive.size < MOST_CHILDREN) this.#alive.add(child);
+  };
+
+  /** The result shows a little later. */
+  sample(): void {
+    this.#forgetEnded();
+    if (this.#alive.size === 0) this.cpuCores = this.rssBytes = 0;
+    if (this.#alive.size === 0 || this.#sampling) return;
+    const pidusage = library<typeof import('pidusage')>('pidusage') as unknown as Pidusage;
+    const pids = Array.from(this.#alive, (child) => child.pid!);
+    this.#sampling = true;
+    pidusage(pids, { maxage: FORGET_AFTER_MS }, (_error, byPid) => {
+      // A child that ended meanwhile is an error to pidusage, and simply missing here.
+      const stats = Object.values(byPid ?? {}).filter(Boolean);
+      this.cpuCores = stats.reduce((sum, { cpu }) => sum + (cpu || 0) / 100, 0);
+      this.rssBytes = stats.reduce((sum, { memory }) => sum + (memory || 0), 0);
+      this.#sampling = false;
+    });
+  }
+
+  #forgetEnded(): void {
+    for (const child of this.#alive) {
+      if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) this.#alive.delete(child);
+    }
+  }
+}
+
+type Pidusage = (
+  pids: number[],
+  options: { maxage: number },
+  done: (error: Error | null, byPid?: Record<string, { cpu: number; memory: number }>) => void,
+) => void;

@@ -1,0 +1,80 @@
+import type { EventLoop } from '../admission/event-loop.ts';
+import type { LoadSample, MemorySample, Signals } from '../engine/process-limits.ts';
+import { backgroundClock } from '../platform/clock.ts';
+import { type Container, readContainer } from './cgroup.ts';
+import { Children } from './children.ts';
+import { fatalHeapBytes } from './heap-limit.ts';
+import { LagMeter } from './lag.ts';
+
+/** Files and other processes cost more to read than this process does. */
+const OUTSIDE_SAMPLE_MS = 500;
+const BUSY_UTILIZATION = 0.1;
+
+interface Limits {
+  readonly container: Container;
+  readonly allowedCores: number;
+  readonly heapBytes: number;
+  readonly totalBytes: number;
+}
+
+/** Reads this process, its children and its container. */
+export class ProcessSignals implements Signals {
+  readonly children = new Children();
+  readonly #loop: EventLoop;
+  readonly #lag = new LagMeter(backgroundClock);
+  #limits: Limits | undefined = undefined;
+  #last = { at: 0, idleMs: 0, cpuMs: 0 };
+  #outsideSampledAt = -Infinity;
+  #outsideBytes = 0;
+
+  constructor(loop: EventLoop) {
+    this.#loop = loop;
+  }
+
+  load(): LoadSample {
+    const { user, system } = process.cpuUsage();
+    const last = this.#last;
+    const next = (this.#last = { at: this.#loop.now(), idleMs: this.#loop.idleMs(), cpuMs: (user + system) / 1000 });
+    const elapsedMs = Math.max(1, next.at - last.at);
+    const utilization = Math.min(1, Math.max(0, 1 - (next.idleMs - last.idleMs) / elapsedMs));
+    const { container, allowedCores } = (this.#limits ??= readLimits());
+    if (next.at - this.#outsideSampledAt >= OUTSIDE_SAMPLE_MS) {
+      this.#outsideSampledAt = next.at;
+      this.children.sample();
+      const containerBytes = container.workingSetBytes();
+      this.#outsideBytes =
+        containerBytes > 0 ? Math.max(0, containerBytes - process.memoryUsage.rss()) : this.children.rssBytes;
+    }
+    return {
+      lagMs: utilization > BUSY_UTILIZATION ? this.#lag.read(12, 10) : this.#lag.read(1, 100),
+      utilization,
+      cpuCores: (next.cpuMs - last.cpuMs) / elapsedMs + this.children.cpuCores,
+      allowedCores,
+    };
+  }
+
+  memory(): MemorySample {
+    const limits = (this.#limits ??= readLimits());
+    const { rss, heapUsed, external } = process.memoryUsage();
+    return {
+      heapBytes: heapUsed,
+      heapLimitBytes: limits.heapBytes,
+      bufferBytes: external,
+      rssBytes: rss,
+      totalBytes: rss + this.#outsideBytes,
+      totalLimitBytes: limits.totalBytes,
+    };
+  }
+}
+
+function readLimits(): Limits {
+  const os = process.getBuiltinModule('node:os');
+  const container = readContainer();
+  const reportedBytes = process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit;
+  return {
+    container,
+    allowedCores: Math.min(container.allowedCores, os.availableParallelism()),
+    heapBytes: fatalHeapBytes(reportedBytes, [process.env.NODE_OPTIONS, ...process.execArgv].join(' ')),
+    totalBytes: Math.min(container.memoryLimitBytes, os.totalmem()),
+  };
+}
