@@ -41,3 +41,15 @@ export async function callsPerSecond(run, durationMs = short ? 100 : 400) {
 export function printTable(title, rows) {
   console.log(`\n${title}\n\n${formatTable(rows)}`);
 }
+
+/** Those of `names` that the command line asks for, or all of them. */
+export function chosen(names) {
+  const asked = process.argv.slice(2).filter((argument) => !argument.startsWith('--'));
+  const pick = (word) => names.find((name) => name.toLowerCase() === word.toLowerCase());
+  const unknown = asked.find((word) => !pick(word));
+  if (unknown !== undefined) {
+    console.error(`There is no "${unknown}". Choose from: ${names.join(', ')}`);
+    process.exit(2);
+  }
+  return asked.length > 0 ? asked.map(pick) : names;
+}

@@ -1,0 +1,75 @@
+// What the agent costs a healthy hello-world server: node bench/overhead.mjs [throughput] [footprint] [--short] [--dry]
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { helloThroughput, HELLO } from './overhead/throughput.mjs';
+import { formatPercent } from './support/load.mjs';
+import { alternate, chosen, short } from './support/measure.mjs';
+import { publishTable } from './support/publish.mjs';
+import { withServer } from './support/server.mjs';
+
+const POLICY = {
+  routes: [
+    { match: 'POST /checkout/**', priority: 'critical' },
+    { match: '/reports/**', priority: 'low' },
+  ],
+};
+const SETUPS = { 'no agent': {}, 'agent, no policy': { agent: true }, 'agent, with a policy': { policy: POLICY } };
+const IDLE_MS = short ? 1000 : 10_000;
+
+const eachSetup = (setups, run) =>
+  Object.fromEntries(Object.entries(setups).map(([name, setup]) => [name, () => run(setup)]));
+
+async function throughput() {
+  // The same server twice shows how much of a difference is noise.
+  const setups = short ? SETUPS : { ...SETUPS, 'no agent, again': {} };
+  const rows = [];
+  for (const connections of short ? [64] : [10, 64, 10_000]) {
+    const figures = await alternate(
+      eachSetup(setups, (setup) => helloThroughput(setup, connections)),
+      short ? 1 : 5,
+    );
+    for (const [name, { perSecond, refusedShare }] of Object.entries(figures)) {
+      rows.push({
+        Connections: connections,
+        Server: name,
+        'Requests/s': perSecond,
+        'Of no agent': formatPercent(perSecond / figures['no agent'].perSecond),
+        Refused: formatPercent(refusedShare),
+      });
+    }
+  }
+  publishTable('overhead-throughput', 'Hello-world throughput', rows);
+}
+
+function startUpMs(setup) {
+  const startMs = performance.now();
+  return withServer(HELLO, setup, () => performance.now() - startMs);
+}
+
+function idleUse(setup) {
+  return withServer(HELLO, setup, async ({ child }) => {
+    const read = async () => (child.send('usage'), await once(child, 'message'))[0];
+    await sleep(IDLE_MS / 5);
+    const before = await read();
+    await sleep(IDLE_MS);
+    const { cpuMs, rssBytes } = await read();
+    return { cpuShare: (cpuMs - before.cpuMs) / IDLE_MS, rssMb: rssBytes / 1e6 };
+  });
+}
+
+async function footprint() {
+  const startUps = await alternate(eachSetup(SETUPS, startUpMs), short ? 3 : 21);
+  const uses = await Promise.all(Object.values(SETUPS).map(idleUse));
+  const rows = Object.keys(SETUPS).map((name, at) => ({
+    Server: name,
+    'Start-up ms': startUps[name],
+    'Added ms': at === 0 ? '' : startUps[name] - startUps['no agent'],
+    'RSS MB': uses[at].rssMb,
+    'Added MB': at === 0 ? '' : uses[at].rssMb - uses[0].rssMb,
+    'Idle CPU': `${(uses[at].cpuShare * 100).toFixed(2)}%`,
+  }));
+  publishTable('overhead-footprint', 'Start-up, memory and idle CPU', rows);
+}
+
+const parts = { throughput, footprint };
+for (const name of chosen(Object.keys(parts))) await parts[name]();

@@ -1,0 +1,1 @@
+export { fail as GET } from '../../../../work.mjs';
