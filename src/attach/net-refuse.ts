@@ -1,0 +1,77 @@
+import type { Socket } from 'node:net';
+import type { Clock } from '../base/clock.ts';
+import type { Refusal } from '../base/refusal.ts';
+import { refusalAnswer } from './answer.ts';
+import { HeldSocket } from './net-hold.ts';
+import type { Arrival } from './net-intercept.ts';
+
+/** Answering takes a descriptor beyond `max`, so it is bounded in number and time. */
+const MOST_LINGERING = 256;
+const FIRST_BYTES_MS = 250;
+const LINGER_MS = 3000;
+
+/** Closes refused connections: with a 503 where the client speaks HTTP/1 and no handshake is needed, else with a reset. */
+export class Refuser {
+  readonly #lingering = new Set<Socket>();
+  readonly #clock: Clock;
+  readonly #isProbe: (held: HeldSocket) => boolean;
+
+  constructor(clock: Clock, isProbe: (held: HeldSocket) => boolean) {
+    this.#clock = clock;
+    this.#isProbe = isProbe;
+  }
+
+  /** Refused connections that are still open. A server stops counting a socket before it emits `close`. */
+  get lingering(): number {
+    let count = 0;
+    for (const socket of this.#lingering) if (!socket.destroyed) count++;
+    return count;
+  }
+
+  /** Calls `decided` with false if the connection turns out to carry a health probe, which is then served. */
+  refuse(arrival: Arrival, refusal: Refusal, decided: (refused: boolean) => void, held?: HeldSocket): void {
+    const { kind, socket } = arrival;
+    if (kind === 'tls' || kind === 'raw' || this.#lingering.size >= MOST_LINGERING || socket.destroyed) {
+      held?.discard();
+      reset(socket);
+      return decided(true);
+    }
+    const holder = held ?? new HeldSocket(socket);
+    let cancelTimer = (): void => {};
+    this.#lingering.add(socket);
+    socket.once('close', () => {
+      this.#lingering.delete(socket);
+      cancelTimer();
+    });
+
+    const answer = (): void => {
+      cancelTimer();
+      const isProbe = kind === 'http' && !socket.destroyed && this.#isProbe(holder);
+      if (!socket.destroyed) cancelTimer = this.#clock.after(LINGER_MS, () => socket.destroy());
+      decided(!isProbe);
+      if (isProbe) {
+        holder.release();
+        arrival.deliver();
+        return;
+      }
+      holder.discard();
+      if (kind === 'http' && holder.bytes === 0) reset(socket);
+      else socket.end(responseText(refusal));
+    };
+    if (kind === 'upgrade' || holder.bytes > 0) return answer();
+    holder.onChange = answer;
+    cancelTimer = this.#clock.after(FIRST_BYTES_MS, answer);
+  }
+}
+
+/** A clean close would tell a client that only sends that its bytes were taken. Unix sockets cannot be reset. */
+function reset(socket: Socket): void {
+  if (socket.remoteAddress === undefined || 'encrypted' in socket) socket.destroy();
+  else socket.resetAndDestroy();
+}
+
+function responseText(refusal: Refusal): string {
+  const { headers, body } = refusalAnswer(refusal);
+  const lines = headers.map((text, at) => (at % 2 === 0 ? `${text}: ` : `${text}\r\n`));
+  return `HTTP/1.1 503 Service Unavailable\r\n${lines.join('')}connection: close\r\n\r\n${body}`;
+}

@@ -1,0 +1,74 @@
+import type { Server } from 'node:net';
+import type { Reporter } from '../base/reporter.ts';
+import type { Policy } from '../policy/policy.ts';
+import { ConnectionAdmission } from './net-admission.ts';
+import { interceptArrivals } from './net-intercept.ts';
+import type { ConnectionsSnapshot } from './net-snapshot.ts';
+
+export interface ConnectionsDependencies {
+  readonly reporter: Reporter;
+  /** The process's worst signal over its target: 1 is at target. */
+  readonly pressure: () => number;
+  /** How many processes share the pace. Default 1. */
+  readonly workerCount?: () => number;
+}
+
+export interface Connections {
+  /** Call it for each of the app's servers, before or after it listens. */
+  adopt(server: Server): void;
+  update(policy: Policy): void;
+  /** Undefined until a policy has had `connections`. */
+  snapshot(): ConnectionsSnapshot | undefined;
+  stop(): void;
+}
+
+/** The `connections` section, over all of the app's servers together. Without that section it touches none of them. */
+export function createConnections({ reporter, pressure, workerCount = () => 1 }: ConnectionsDependencies): Connections {
+  /** Each server that is listening or still has connections, with the way to undo its interception. */
+  const servers = new Map<Server, (() => void) | undefined>();
+  let admission: ConnectionAdmission | undefined;
+  let enforced: Policy | undefined;
+
+  // Node's own count includes connections from before a reload. The public getConnections() gives it only later.
+  function openCount(): number {
+    let count = 0;
+    for (const server of servers.keys()) count += (server as Server & { _connections: number })._connections;
+    return count;
+  }
+
+  function follow(server: Server): void {
+    const undo = servers.get(server);
+    if (!enforced) undo?.();
+    servers.set(server, enforced && (undo ?? interceptArrivals(server, (arrival) => admission!.divert(arrival))));
+  }
+
+  function forget(this: Server): void {
+    servers.get(this)?.();
+    servers.delete(this);
+  }
+
+  function remember(this: Server): void {
+    if (!servers.has(this)) this.once('close', forget);
+    follow(this);
+  }
+
+  function update(policy: Policy): void {
+    enforced = policy.connections && policy.mode !== 'off' ? policy : undefined;
+    if (enforced) admission ??= new ConnectionAdmission({ reporter, pressure, workerCount, openCount });
+    admission?.update(policy);
+    for (const server of servers.keys()) follow(server);
+  }
+
+  return {
+    // No connection comes before `listening`, and a server that fails to listen is never kept.
+    adopt(server) {
+      server.off('listening', remember).prependListener('listening', remember);
+      if (server.listening) remember.call(server);
+    },
+    update,
+    snapshot: () => admission?.snapshot(),
+    stop() {
+      if (enforced) update({ ...enforced, mode: 'off' });
+    },
+  };
+}
