@@ -1,0 +1,80 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import type { RequestFacts } from '../base/request.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Ending, Progress, Ticket } from '../engine/ticket.ts';
+import { grpcEnding, isGrpc } from './grpc.ts';
+import type { Closable } from './request-context.ts';
+
+export const EXCHANGE = Symbol('spillway.exchange');
+export type Stream = ServerHttp2Stream & { [EXCHANGE]?: Http2Exchange; _readableState?: { ended: boolean } };
+
+/** One HTTP/2 stream, as admission sees it, whichever API the app uses on it. */
+export class Http2Exchange implements RequestFacts, Closable {
+  readonly method: string | undefined;
+  readonly url: string | undefined;
+  readonly headers: IncomingHttpHeaders;
+  readonly stream: Stream;
+  /** Set from its start. */
+  ticket: Ticket | undefined = undefined;
+  /** It moves at the client's pace from now on. */
+  streaming = false;
+  /** Known only for a unary call of grpc-js. */
+  handler: 'unknown' | 'not-called' | 'called' = 'unknown';
+  #ending: Ending | undefined = undefined;
+  readonly #engine: Engine;
+
+  constructor(engine: Engine, stream: Stream, headers: IncomingHttpHeaders) {
+    this.#engine = engine;
+    this.stream = stream;
+    this.headers = headers;
+    this.method = headers[':method'];
+    this.url = headers[':path'];
+  }
+
+  get socket(): RequestFacts['socket'] {
+    return this.stream.session?.socket ?? {};
+  }
+
+  get destroyed(): boolean {
+    return this.stream.destroyed;
+  }
+
+  /** The stream's own flag is also set when the client resets it, and from the outset for HEAD. */
+  get writableEnded(): boolean {
+    return this.#ending !== undefined;
+  }
+
+  once(event: 'close', listener: () => void): void {
+    this.stream.once(event, listener);
+  }
+
+  get progress(): Progress {
+    const { stream } = this;
+    if (this.#ending) return this.#ending;
+    if (stream.closed || stream.destroyed) return this.handler === 'not-called' ? 'ignored' : 'gone';
+    if (this.streaming || (stream.headersSent && isEventStream(stream.sentHeaders))) return 'streaming';
+    // An unread body means that the app is busy. An empty buffer means that the client is slow.
+    return stream._readableState?.ended || stream.readableLength > 0 ? 'working' : 'uploading';
+  }
+
+  /** The handler has done its work. Later calls do nothing. */
+  end(ending: Ending): void {
+    this.#ending ??= ending;
+    // Until its handler returns, the engine is about to ask anyway, and takes the work for synchronous.
+    if (this.ticket?.link) this.#engine.finish(this.ticket, this.#ending);
+  }
+
+  /** The app has ended its answer. Only one that took work counts as throughput. */
+  answered(): void {
+    const sent = this.stream.sentHeaders as OutgoingHttpHeaders | undefined;
+    const status = Number(sent?.[':status'] ?? 200);
+    if (status >= 500 || status === 429) this.end('failure');
+    else if (!isGrpc(this.headers)) this.end('success');
+    // grpc-js answers a call whose deadline has passed, while the handler runs on.
+    else if (this.handler !== 'called' || sent?.['grpc-status'] !== 4) this.end(grpcEnding(sent?.['grpc-status']));
+  }
+}
+
+function isEventStream(sent: OutgoingHttpHeaders): boolean {
+  return String(sent['content-type'] ?? sent['Content-Type']).startsWith('text/event-stream');
+}

@@ -1,0 +1,62 @@
+// A stream has no event for "the app has ended its answer": `finish` waits for a slow reader, and never comes
+// once the client has left. So the methods that the app calls report it.
+import type { Http2ServerResponse, OutgoingHttpHeaders } from 'node:http2';
+import { EXCHANGE, type Stream } from './http2-exchange.ts';
+
+type Method = (this: Stream, ...args: unknown[]) => unknown;
+type Methods = Record<'write' | 'end' | 'respond' | 'respondWithFile' | 'respondWithFD', Method>;
+
+const inherited = (stream: Stream): Methods => Object.getPrototypeOf(stream) as Methods;
+
+function write(this: Stream, ...args: unknown[]): unknown {
+  this[EXCHANGE]!.streaming = true;
+  return inherited(this).write.apply(this, args);
+}
+
+function end(this: Stream, ...args: unknown[]): unknown {
+  const isNodeClosing = this.closed && !this.writableEnded;
+  const result = inherited(this).end.apply(this, args);
+  if (!isNodeClosing) this[EXCHANGE]!.answered();
+  return result;
+}
+
+export function watchAnswer(stream: Stream): void {
+  (stream as unknown as Methods).write = write;
+  (stream as unknown as Methods).end = end;
+}
+
+let watchingResponses = false;
+
+/** Once the client has left, the compatibility API keeps the app's `end` from the stream. */
+export function watchLateResponses(): void {
+  if (watchingResponses) return;
+  watchingResponses = true;
+  const { prototype } = process.getBuiltinModule('node:http2').Http2ServerResponse;
+  const original = prototype.end;
+  prototype.end = function end(this: Http2ServerResponse, ...args: unknown[]) {
+    const stream = this.stream as Stream | undefined;
+    if (stream?.closed) stream[EXCHANGE]?.end('ignored');
+    return Reflect.apply(original, this, args) as Http2ServerResponse;
+  };
+}
+
+/** Adds flat name and value pairs to the app's response, unless it sets them itself. */
+export function addHeaders(stream: Stream, pairs: readonly string[]): void {
+  const methods = stream as unknown as Methods;
+  for (const name of ['respond', 'respondWithFile', 'respondWithFD'] as const) {
+    const at = name === 'respond' ? 0 : 1;
+    methods[name] = function (...args) {
+      const given = args[at];
+      if (Array.isArray(given)) args[at] = [...given, ...pairs];
+      else if (given === undefined || (typeof given === 'object' && given !== null))
+        args[at] = headerObject(pairs, given);
+      return inherited(this)[name].apply(this, args);
+    };
+  }
+}
+
+export function headerObject(pairs: readonly string[], winners?: object): OutgoingHttpHeaders {
+  const headers: OutgoingHttpHeaders = {};
+  for (let at = 0; at < pairs.length; at += 2) headers[pairs[at]!.toLowerCase()] = pairs[at + 1];
+  return Object.assign(headers, winners);
+}

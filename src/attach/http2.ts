@@ -1,0 +1,118 @@
+import type { IncomingHttpHeaders, ServerHttp2Session } from 'node:http2';
+import type { Server } from 'node:net';
+import type { Engine } from '../engine/engine.ts';
+import type { Ticket, Transport } from '../engine/ticket.ts';
+import { workContext, type WorkContext } from '../platform/context.ts';
+import { answerFor } from './answer.ts';
+import { GrpcJsWatcher } from './grpc-js.ts';
+import { grpcRefusal, isGrpc } from './grpc.ts';
+import { EXCHANGE, Http2Exchange, type Stream } from './http2-exchange.ts';
+import { addHeaders, headerObject, watchAnswer, watchLateResponses } from './http2-watch.ts';
+import { type Deliver, gateListeners } from './listeners.ts';
+import { type Attachment, needsContext, RequestContext } from './request-context.ts';
+
+/** The arguments of a `stream` event, and what happened to the stream before its listeners ran. */
+interface StreamEvent {
+  readonly exchange: Http2Exchange;
+  readonly deliver: Deliver;
+  readonly flags: number;
+  readonly rawHeaders: string[];
+  trailers: unknown[] | undefined;
+  stopHolding: (() => void) | undefined;
+}
+
+let grpcJs: GrpcJsWatcher | undefined;
+
+export function speaksHttp2(server: Server): boolean {
+  return 'updateSettings' in server;
+}
+
+/** Gates a server's HTTP/2 streams. The compatibility API and gRPC servers are listeners for those. */
+export function gateHttp2(server: Server, attachment: Attachment): void {
+  const { engine } = attachment;
+  const watcher = (grpcJs ??= new GrpcJsWatcher());
+  watcher.watchLoadedCopies();
+  watchLateResponses();
+  const transport = streamTransport(attachment, watcher);
+
+  function admit(
+    deliver: Deliver,
+    stream: Stream,
+    headers: IncomingHttpHeaders,
+    flags: number,
+    rawHeaders: string[],
+  ): void {
+    // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
+    if (!stream?.session || !headers || stream[EXCHANGE]) return deliver(stream, headers, flags, rawHeaders);
+    const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, stream, headers));
+    const event: StreamEvent = { exchange, deliver, flags, rawHeaders, trailers: undefined, stopHolding: undefined };
+    const ticket = engine.admit(exchange, event, transport);
+    if (ticket.state === 'waiting') hold(ticket, engine);
+  }
+
+  gateListeners(server, 'stream', admit);
+  server.on('session', (session: ServerHttp2Session) => {
+    // The first listener is Node's own, which only tells the server. The app adds its own during this event.
+    process.nextTick(() => session.listenerCount('stream') > 1 && gateListeners(session, 'stream', admit));
+  });
+}
+
+function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<StreamEvent> {
+  function runListeners({ exchange, deliver, flags, rawHeaders, trailers }: StreamEvent): void {
+    watcher.starting = exchange;
+    try {
+      deliver(exchange.stream, exchange.headers, flags, rawHeaders);
+    } finally {
+      watcher.starting = undefined;
+    }
+    if (trailers) exchange.stream.emit('trailers', ...trailers);
+  }
+
+  return {
+    progress: (ticket) => ticket.exchange.exchange.progress,
+    start(ticket) {
+      const { exchange: event, claim } = ticket;
+      const { exchange } = event;
+      exchange.ticket = ticket;
+      event.stopHolding?.();
+      watchAnswer(exchange.stream);
+      if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
+      if (!needsContext(attachment, ticket)) return runListeners(event);
+      const context = new RequestContext(ticket, exchange);
+      emitWithin(context, exchange.stream);
+      workContext.run(context, runListeners, event);
+    },
+    refuse({ exchange: { exchange }, claim }, refusal, redirect) {
+      const { stream } = exchange;
+      stream.on('error', ignore);
+      if (stream.closed || stream.destroyed) return;
+      // Node then resets only this stream, without an error, which stops any upload. The session lives.
+      if (isGrpc(exchange.headers)) {
+        return stream.respond(headerObject(claim?.headers ?? [], grpcRefusal(refusal)), { endStream: true });
+      }
+      const answer = answerFor(exchange, refusal, redirect, claim?.headers, attachment.engine.policy.corsOrigins);
+      stream.respond(headerObject(answer.headers, { ':status': answer.status }));
+      if (!stream.writableEnded) stream.end(answer.body);
+    },
+    // The stream's own methods report the end.
+    watch: ignore,
+  };
+}
+
+/** Stands in for the listeners that the app has not yet had the chance to add. */
+function hold(ticket: Ticket<StreamEvent>, engine: Engine): void {
+  const { exchange: event } = ticket;
+  const { stream } = event.exchange;
+  const keepTrailers = (...trailers: unknown[]): void => void (event.trailers = trailers);
+  stream.on('error', ignore).on('trailers', keepTrailers);
+  stream.on('close', () => engine.cancel(ticket));
+  event.stopHolding = () => void stream.off('error', ignore).off('trailers', keepTrailers);
+}
+
+/** A gRPC handler is called when its message arrives, which is an event from the session, outside any context. */
+function emitWithin(context: WorkContext, stream: Stream): void {
+  const { emit } = stream;
+  stream.emit = ((...args: unknown[]) => workContext.run(context, Reflect.apply, emit, stream, args)) as Stream['emit'];
+}
+
+function ignore(): void {}
