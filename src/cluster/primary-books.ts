@@ -1,4 +1,4 @@
-import { backgroundClock } from '../platform/clock.ts';
+import type { Clock } from '../base/clock.ts';
 import type { LedgerLimit, Parts } from '../rate/ledger.ts';
 import { LocalStore } from '../rate/local-store.ts';
 import { algorithmFor } from '../rate/quota.ts';
@@ -31,10 +31,15 @@ export class PrimaryBooks {
   /** By name and quota. While a reload spreads, workers use the old quota and the new one side by side. */
   readonly #books = new Map<string, Book>();
   readonly #latest = new Map<string, Book>();
+  readonly #clock: Pick<Clock, 'now'>;
   #tidiedAt = 0;
 
+  constructor(clock: Pick<Clock, 'now'>) {
+    this.#clock = clock;
+  }
+
   claim({ limits, claims }: ClaimsQuestion): ClaimsReply {
-    const now = Math.floor(backgroundClock.now());
+    const now = Math.floor(this.#clock.now());
     if (now > this.#tidiedAt + TIDY_EVERY_MS) this.#tidy(now);
     const stores = limits.map((limit) => this.#storeOf(limit, now));
     return { now, states: claims.map(([limit, key, parts]) => stores[limit]!.claim(key, now, parts)) };

@@ -1,5 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import type { Reporter } from '../base/reporter.ts';
+import { backgroundClock } from '../platform/clock.ts';
 import { COMMAND, EVENT, loadCluster, type Message, post, WORKERS } from './message.ts';
 import { CLAIMS, PrimaryBooks, RESET } from './primary-books.ts';
 
@@ -15,7 +16,7 @@ export function serveWorkers(reporter: Reporter): void {
   if (serving) return;
   serving = true;
   let books: PrimaryBooks | undefined;
-  onWorkerMessage(CLAIMS, (body) => (books ??= new PrimaryBooks()).claim(body));
+  onWorkerMessage(CLAIMS, (body) => (books ??= new PrimaryBooks(backgroundClock)).claim(body));
   onWorkerMessage(RESET, (body) => books?.reset(body));
   process.getBuiltinModule('node:diagnostics_channel').subscribe('child_process', (announcement) => {
     const child = (announcement as { process: ChildProcess }).process;

@@ -38,7 +38,7 @@ export class KeyTable {
     this.#algorithm = algorithm;
     this.#seeds = seeds;
     this.#arrays = inline ? undefined : [];
-    this.#stride = HEADER + (inline ? algorithm.width : 0);
+    this.#stride = HEADER + (inline ? algorithm.maxWidth : 0);
     this.#maxArrayBytes = inline ? Infinity : maxBytes * 0.75;
     this.#maxSlots = Math.max(FIRST_SLOTS, Math.floor((inline ? maxBytes : maxBytes / 4) / (8 * this.#stride + 8)));
     this.#resize(FIRST_SLOTS);
