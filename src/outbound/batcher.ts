@@ -2,7 +2,8 @@ import { onAbort } from '../base/abort.ts';
 import type { Clock } from '../base/clock.ts';
 import { PRIORITIES, rankOf, type Priority } from '../base/priority.ts';
 import { ShedError, type Reason } from '../base/refusal.ts';
-import { Backlog, type Linked } from './backlog.ts';
+import { deliverResults } from './batch-results.ts';
+import { RankedQueue, type Ranked } from './ranked-queue.ts';
 
 export interface BatchSettings {
   readonly name: string;
@@ -21,7 +22,8 @@ export interface BatchDependencies<Item> {
   soon(task: () => void): () => void;
 }
 
-interface Entry<Item, Result> extends Linked<Entry<Item, Result>> {
+interface Entry<Item, Result> extends Ranked<Entry<Item, Result>> {
+  readonly sequence: number;
   readonly item: Item;
   readonly resolve: (result: Result) => void;
   readonly reject: (error: unknown) => void;
@@ -38,7 +40,7 @@ interface Flush {
 export class Batcher<Item, Result> {
   readonly #settings: BatchSettings;
   readonly #dependencies: BatchDependencies<Item>;
-  readonly #backlog = new Backlog<Entry<Item, Result>>();
+  readonly #backlog = new RankedQueue<Entry<Item, Result>>();
   readonly #flushes = new Set<Flush>();
   #sequence = 0;
   #unfinished = 0;
@@ -71,8 +73,7 @@ export class Batcher<Item, Result> {
         reject,
         rank,
         sequence: ++this.#sequence,
-        earlier: undefined,
-        later: undefined,
+        link: undefined,
         ignoreAbort: undefined,
       };
       if (signal) entry.ignoreAbort = onAbort(signal, () => this.#withdraw(entry, signal.reason));
@@ -128,13 +129,13 @@ export class Batcher<Item, Result> {
     this.#due = false;
   }
 
-  async #send(entries: readonly Entry<Item, Result>[]): Promise<void> {
+  async #send(entries: Entry<Item, Result>[]): Promise<void> {
     this.#batchesInFlight++;
+    const { rank } = entries[0]!;
+    if (rank !== entries.at(-1)!.rank) entries.sort((a, b) => a.sequence - b.sequence);
     const items = entries.map((entry) => entry.item);
-    const rank = entries.reduce((best, entry) => Math.min(best, entry.rank), PRIORITIES.length - 1);
     try {
-      const results = await this.#call(items, PRIORITIES[rank]!);
-      this.#deliver(entries, results);
+      deliverResults(this.#settings.name, entries, await this.#call(items, PRIORITIES[rank]!));
     } catch (error) {
       for (const entry of entries) entry.reject(error);
     }
@@ -153,24 +154,9 @@ export class Batcher<Item, Result> {
     }
   }
 
-  #deliver(entries: readonly Entry<Item, Result>[], results: unknown): void {
-    if (results !== undefined && !(Array.isArray(results) && results.length === entries.length)) {
-      const given = Array.isArray(results) ? `an array of ${results.length}` : 'something other than an array';
-      throw new TypeError(
-        `${this.#settings.name} was called with ${entries.length} item(s) and returned ${given}. ` +
-          'Return one result or Error for each item, in the same order, or return nothing.',
-      );
-    }
-    for (let index = 0; index < entries.length; index++) {
-      const result: unknown = results?.[index];
-      if (result instanceof Error) entries[index]!.reject(result);
-      else entries[index]!.resolve(result as Result);
-    }
-  }
-
   #displaceBelow(rank: number): boolean {
-    const entry = this.#backlog.leastImportant();
-    if (!entry || entry.rank <= rank) return false;
+    const entry = this.#backlog.lastBelow(rank);
+    if (!entry) return false;
     this.#withdraw(entry, this.#refusal('queue-full'));
     return true;
   }
@@ -178,8 +164,7 @@ export class Batcher<Item, Result> {
   /** An item that is already with the backend stays there: only its caller stops waiting. */
   #withdraw(entry: Entry<Item, Result>, error: unknown): void {
     entry.reject(error);
-    if (!this.#backlog.has(entry)) return;
-    this.#backlog.remove(entry);
+    if (!this.#backlog.remove(entry)) return;
     if (this.#backlog.length === 0) this.#forgetWait();
     this.#finish(entry);
   }

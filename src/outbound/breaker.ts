@@ -1,11 +1,4 @@
-export interface BreakerSettings {
-  /** The share of recent calls that must fail, from 0 to 1. */
-  readonly openAtShare: number;
-  /** How long it stays open before it lets a probe through. */
-  readonly retryAfterMs: number;
-  /** It never opens on fewer recent calls than this. */
-  readonly minCalls: number;
-}
+import type { BreakerSettings } from '../policy/sections/outbound.ts';
 
 export type BreakerState = 'closed' | 'open' | 'half-open';
 

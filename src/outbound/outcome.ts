@@ -1,12 +1,11 @@
 /**
  * How a call ended.
- * - `success`: the work was done.
- * - `declined`: the other side is well, and said no: a business error.
+ * - `success`: it did its job, even if the answer was no.
  * - `failure`, `timeout`: it is broken, or did not answer in time.
  * - `busy`, `limited`: it answered 503, or 429.
  * - `abandoned`: the caller gave up, which says nothing of the other side.
  */
-export type Outcome = 'success' | 'declined' | 'failure' | 'timeout' | 'busy' | 'limited' | 'abandoned';
+export type Outcome = 'success' | 'failure' | 'timeout' | 'busy' | 'limited' | 'abandoned';
 
 /** The fields by which common clients describe an error or a response. */
 interface Described {

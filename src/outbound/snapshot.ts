@@ -4,7 +4,7 @@ import type { BreakerState } from './breaker.ts';
 export type OutboundSnapshot = readonly ProtectionSnapshot[];
 
 export interface ProtectionSnapshot {
-  /** The guard's name, or the host as the policy lists it. Its gate has the same name. */
+  /** The guard's name, or `//` and the listed host. Its gate has the same name. */
   readonly name: string;
   readonly kind: 'guard' | 'host';
   /** Missing without a breaker. `opens` only grows. */

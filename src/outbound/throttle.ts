@@ -17,6 +17,8 @@ const LONGEST_HOLD_MS = 60_000;
  * A call counts as demand when its fate is known, not when it starts, or calls in flight would read as refused.
  */
 export class Throttle {
+  /** While this is true, there is no need to ask, or to read the clock for it. */
+  calm = true;
   readonly #random: Random;
   readonly #demand = PRIORITIES.map(() => 0);
   #accepted = 0;
@@ -34,14 +36,14 @@ export class Throttle {
 
   /** What is left of the Retry-After that binds this class. */
   holdMs(rank: number, now: number): number {
-    if (now >= this.#calmAt) return 0;
+    this.calm = now >= this.#calmAt;
     return Math.max(0, this.#busyUntil[rank]! - now, this.#limitedUntil[rank]! - now);
   }
 
-  /** Draws whether to refuse a call, and counts it if so. */
-  drops(rank: number, now: number): boolean {
-    if (now >= this.#calmAt || this.#random() >= this.dropShare(rank, now)) return false;
-    this.#count(rank, now);
+  /** Draws whether to refuse a call. One that is sent all the same, as in shadow mode, counts when it is answered. */
+  drops(rank: number, now: number, enforcing = true): boolean {
+    if (this.calm || this.#random() >= this.dropShare(rank, now)) return false;
+    if (enforcing) this.#count(rank, now);
     return true;
   }
 
@@ -58,12 +60,13 @@ export class Throttle {
     this.#count(rank, now);
     this.#accepted++;
     // An overloaded host refuses some calls and serves others. Once it serves this class, waiting only idles it.
-    if (now < this.#calmAt) this.#busyUntil.fill(-Infinity, 0, rank + 1);
+    if (!this.calm) this.#busyUntil.fill(-Infinity, 0, rank + 1);
   }
 
   /** A Retry-After binds the class that got it and those below: the host may well serve the ones above. */
   refused(rank: number, outcome: 'busy' | 'limited', retryAfterMs: number, now: number): void {
     this.#count(rank, now);
+    this.calm = false;
     this.#refusedAt = now;
     const until = now + Math.min(retryAfterMs, LONGEST_HOLD_MS);
     const holds = outcome === 'busy' ? this.#busyUntil : this.#limitedUntil;
