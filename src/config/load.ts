@@ -3,7 +3,7 @@ import { DEFAULT_POLICY, MODES } from '../policy/defaults.ts';
 import type { Mode, Policy, PolicyInput } from '../policy/policy.ts';
 import { hashText } from '../policy/text.ts';
 import { parseChoice } from '../policy/wording.ts';
-import { MOST_POLICY_BYTES, parseDocument } from './document.ts';
+import { MOST_POLICY_BYTES, parseDocument, type PolicyDocument } from './document.ts';
 import { PolicyError } from './policy-error.ts';
 import { validatePolicy } from './validate.ts';
 
@@ -29,18 +29,26 @@ const READ_FAULTS: Readonly<Record<string, string>> = {
 export function loadPolicy(source?: string | PolicyInput): LoadedPolicy {
   if (modeOverride() === 'off') return withMode({ policy: DEFAULT_POLICY, version: 'default' });
   if (source !== undefined && typeof source !== 'string') {
-    const policy = validatePolicy({ data: source, lineOf: () => undefined }, 'policy', process.env);
+    const policy = validatePolicy({ data: source, lineOf: () => undefined }, 'policy');
     return withMode({ policy, version: versionOf(JSON.stringify(source)) });
   }
   const file = source ?? findPolicyFile();
   if (file === undefined) return withMode({ policy: DEFAULT_POLICY, version: 'default' });
-  return { ...loadPolicyText(readPolicyFile(file), file), file: process.getBuiltinModule('node:path').resolve(file) };
+  const text = readPolicyFile(file);
+  const policy = validatePolicy(parseDocument(text, file), file);
+  return withMode({ policy, version: versionOf(text), file: process.getBuiltinModule('node:path').resolve(file) });
 }
 
-/** `source` names the text in messages. */
-export function loadPolicyText(text: string, source: string): LoadedPolicy {
-  const policy = validatePolicy(parseDocument(text, source), source, process.env);
-  return withMode({ policy, version: versionOf(text) });
+/** Loads text that is to replace a running policy. `source` names it in messages. */
+export function loadPolicyUpdate(text: string, source: string): LoadedPolicy {
+  const document = parseDocument(text, source);
+  assertNotEmpty(document, source);
+  return withMode({ policy: validatePolicy(document, source), version: versionOf(text) });
+}
+
+/** An empty update is far more often a file caught half-written than a wish to drop every rule. */
+export function assertNotEmpty(document: PolicyDocument, source: string): void {
+  if (document.data === null) throw new PolicyError(source, [{ message: 'It is empty. For the defaults, write {}.' }]);
 }
 
 export function findPolicyFile(): string | undefined {

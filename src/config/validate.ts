@@ -7,7 +7,7 @@ import { foldName } from '../policy/wording.ts';
 import type { PolicyDocument } from './document.ts';
 import { loadIpaddr, loadZod } from './libraries.ts';
 import { PolicyError, type Problem } from './policy-error.ts';
-import { Expansion, type Environment, type Path } from './variables.ts';
+import { Expansion, type Path } from './variables.ts';
 
 interface Issue {
   readonly path: Path;
@@ -16,8 +16,8 @@ interface Issue {
 
 let built: { fields: Fields; schema: Field<Policy> } | undefined;
 
-export function validatePolicy(document: PolicyDocument, source: string, environment: Environment): Policy {
-  const expansion = new Expansion(environment);
+export function validatePolicy(document: PolicyDocument, source: string): Policy {
+  const expansion = new Expansion(process.env);
   let data: unknown;
   try {
     data = expansion.expand(document.data ?? {});

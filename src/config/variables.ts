@@ -2,7 +2,7 @@
 import { isMapping } from '../policy/fields.ts';
 import { quote } from '../policy/wording.ts';
 
-export type Environment = Readonly<Record<string, string | undefined>>;
+type Environment = Readonly<Record<string, string | undefined>>;
 export type Path = readonly PropertyKey[];
 
 export const REFERENCE = /\$?\$\{[^{}\n]{0,1000}\}/g;

@@ -16,3 +16,6 @@ export const DEFAULT_POLICY: Policy = {
 };
 
 export const MODES = ['enforce', 'shadow', 'off'] as const;
+
+/** The name under which a policy with no `follow` is published. */
+export const DEFAULT_FOLLOW = 'default';

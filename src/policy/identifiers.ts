@@ -15,12 +15,15 @@ const VALUE_SHAPES = new RegExp(
     .join('|'),
   'u',
 );
+const GRPC_SERVICE = /^(?:[a-z][a-z\d_]*\.)+(?:[A-Z][a-z\d]*)+$/;
 const LONG_RUNS = /[a-z\d]{10,}/gi;
 
 export function isIdentifier(segment: string): boolean {
   const first = segment.charCodeAt(0);
   const last = segment.charCodeAt(segment.length - 1);
-  if (segment.length > LONGEST_WORD || (isDigit(first) && isDigit(last)) || VALUE_SHAPES.test(segment)) return true;
+  if (segment.length > LONGEST_WORD || (isDigit(first) && isDigit(last))) return true;
+  if (segment.includes('.') && GRPC_SERVICE.test(segment)) return false;
+  if (VALUE_SHAPES.test(segment)) return true;
   if (segment.length >= 16 && /[a-z]/.test(segment) && count(segment, /[A-Z]/g) >= segment.length * 0.3) return true;
   return segment.length >= 10 && (segment.match(LONG_RUNS)?.some(looksRandom) ?? false);
 }

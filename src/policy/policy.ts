@@ -26,8 +26,8 @@ export interface Policy {
   readonly routes: readonly RouteRule[];
   readonly limits: readonly LimitRule[];
   readonly redis?: RedisSettings;
-  /** The name under which `spillway push` publishes this service's policy in Redis. */
-  readonly follow?: string;
+  /** The name under which `spillway push` publishes this service's policy in Redis, or false to take no pushes. */
+  readonly follow?: string | false;
   readonly connections?: ConnectionSettings;
   readonly outbound: readonly OutboundRule[];
   readonly admin?: AdminSettings;
@@ -58,7 +58,7 @@ export interface PolicyInput {
   routes?: readonly RouteInput[];
   limits?: readonly LimitInput[];
   redis?: RedisInput;
-  follow?: string;
+  follow?: string | false;
   connections?: ConnectionsInput;
   outbound?: readonly OutboundInput[];
   admin?: AdminInput;

@@ -1,5 +1,5 @@
 import { parseRanges, type Ipaddr } from './addresses.ts';
-import { DEFAULT_POLICY, MODES } from './defaults.ts';
+import { DEFAULT_FOLLOW, DEFAULT_POLICY, MODES } from './defaults.ts';
 import type { Field, Fields } from './fields.ts';
 import type { Policy } from './policy.ts';
 import { adminSchema } from './sections/admin.ts';
@@ -39,7 +39,11 @@ export function policySchema(f: Fields, ipaddr: () => Ipaddr): Field<Policy> {
     routes: f.optional(routesSchema(f)),
     limits: f.optional(limitsSchema(f, ipaddr)),
     redis: f.optional(redisSchema(f)),
-    follow: f.optional(f.scalar('The name under which "spillway push" publishes this policy.', parseFollow)),
+    follow: f.optional(
+      f.scalar('The name under which "spillway push" publishes this policy, or false to take no pushes.', parseFollow, {
+        type: ['string', 'boolean'],
+      }),
+    ),
     connections: f.optional(connectionsSchema(f)),
     outbound: f.optional(outboundSchema(f)),
     admin: f.optional(adminSchema(f)),
@@ -71,7 +75,7 @@ export function policySchema(f: Fields, ipaddr: () => Ipaddr): Field<Policy> {
 }
 
 function* usersOfRedis(policy: Policy): Generator<PropertyKey[]> {
-  if (policy.follow !== undefined) yield ['follow'];
+  if (policy.follow) yield ['follow'];
   for (const section of ['limits', 'outbound'] as const) {
     for (const [index, rule] of policy[section].entries()) {
       if ('shared' in rule && rule.shared) yield [section, index, 'shared'];
@@ -91,8 +95,13 @@ function parseOrigin(text: string): string {
   throw new RangeError(`${quote(text)} is not an origin. Write it like https://app.example.com, or "*" for all.`);
 }
 
-function parseFollow(value: unknown): string {
+function parseFollow(value: unknown): string | false {
+  if (/^(false|no|off)$/i.test(String(value))) return false;
+  return /^(true|yes|on)$/i.test(String(value)) ? DEFAULT_FOLLOW : parseFollowName(value);
+}
+
+export function parseFollowName(value: unknown): string {
   const name = String(value).trim();
-  if (/^[\w.:/-]{1,100}$/.test(name) && !/^(true|false|yes|no)$/i.test(name)) return name;
+  if (/^[\w.:/-]{1,100}$/.test(name)) return name;
   throw new RangeError(`${quote(value)} is not a name for the service's policy. Write it like checkout-api.`);
 }

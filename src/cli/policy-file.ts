@@ -1,0 +1,32 @@
+import { parseDocument, type PolicyDocument } from '../config/document.ts';
+import { findPolicyFile, readPolicyFile, versionOf } from '../config/load.ts';
+import type { Problem } from '../config/policy-error.ts';
+import { validatePolicy } from '../config/validate.ts';
+import type { Policy } from '../policy/policy.ts';
+import { reviewPolicy } from '../policy/review.ts';
+
+/** A policy as the commands read it. SPILLWAY_MODE plays no part. */
+export interface PolicyFile {
+  readonly file: string;
+  readonly text: string;
+  readonly version: string;
+  readonly document: PolicyDocument;
+  readonly policy: Policy;
+}
+
+/** With no `name`, it finds the file that the agent would. */
+export function openPolicyFile(name: string | undefined): PolicyFile {
+  const file = name ?? findPolicyFile();
+  if (file === undefined) throw new Error('No policy file was named, and there is no spillway.yaml in this folder.');
+  const text = readPolicyFile(file);
+  const document = parseDocument(text, file);
+  return { file, text, version: versionOf(text), document, policy: validatePolicy(document, file) };
+}
+
+export function warningsOf({ policy, document }: PolicyFile): Problem[] {
+  return reviewPolicy(policy).map(({ path: [section, index], message }) => ({
+    line: document.lineOf(index === undefined ? [section] : [section, index]),
+    key: index === undefined ? section : `${section}[${index}]`,
+    message,
+  }));
+}

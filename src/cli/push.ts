@@ -1,0 +1,117 @@
+import { Option, type Command } from 'commander';
+import { PolicyHistory, VERSIONS_KEPT, type Published } from '../config/history.ts';
+import { assertNotEmpty } from '../config/load.ts';
+import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
+import type { RedisSettings } from '../policy/policy.ts';
+import { parseFollowName } from '../policy/schema.ts';
+import { parseRedisUrl } from '../policy/sections/redis.ts';
+import { parseCount } from '../policy/units.ts';
+import { describeRedis } from '../redis/client.ts';
+import { RedisConnection } from '../redis/connection.ts';
+import { printWarnings } from './check.ts';
+import { formatTable } from './load/format.ts';
+import { optionParser } from './load/options.ts';
+import { openPolicyFile, warningsOf, type PolicyFile } from './policy-file.ts';
+import { printJson, printLine } from './print.ts';
+
+interface Flags {
+  readonly redis?: string;
+  readonly name?: string;
+  readonly list?: boolean;
+  readonly show?: number;
+  readonly restore?: number;
+  readonly json?: boolean;
+}
+
+export function registerPushCommand(program: Command): void {
+  const number = optionParser((text) => parseCount(text));
+  program
+    .command('push')
+    .summary('publish a policy to every instance, through Redis')
+    .description('Validates a policy and publishes it in the Redis that it names. Instances apply it within 2 s.')
+    .argument('[file]', 'the policy (default: the one that the agent would load)')
+    .option('--redis <url>', "in place of the URL in the policy's redis")
+    .option('--name <name>', "in place of the policy's follow", optionParser(parseFollowName))
+    .addOption(new Option('--list', `list the last ${VERSIONS_KEPT} versions instead`).conflicts(['show', 'restore']))
+    .addOption(new Option('--show <number>', 'print an earlier version instead').argParser(number).conflicts('restore'))
+    .option('--restore <number>', 'publish an earlier version again instead', number)
+    .option('--json', 'print the result as JSON')
+    .action(push);
+}
+
+async function push(file: string | undefined, flags: Flags): Promise<void> {
+  const aboutHistory = flags.list || flags.show !== undefined || flags.restore !== undefined;
+  // A rollback must be possible with no good file at hand.
+  const opened = aboutHistory && flags.redis && file === undefined ? undefined : openPolicyFile(file);
+  if (opened && !aboutHistory) assertNotEmpty(opened.document, opened.file);
+  const settings = redisOf(opened, flags.redis);
+  const name = flags.name ?? opened?.policy.follow ?? DEFAULT_FOLLOW;
+  if (name === false) throw new Error('The policy has "follow: false", so no instance would take it.');
+  const where = `"${name}" in Redis at ${describeRedis(settings)}`;
+
+  const connection = new RedisConnection(settings);
+  // The connection never holds the process open by itself.
+  const hold = setInterval(() => {}, 1000);
+  try {
+    const client = await connection.ready().catch((error: Error) => {
+      throw new Error(`Cannot reach Redis at ${describeRedis(settings)}: ${error.message}`);
+    });
+    const history = new PolicyHistory(client, settings, name);
+    if (flags.list) printVersions(await history.list(), where, flags);
+    else if (flags.show !== undefined) printText(await earlier(history, flags.show, where), flags);
+    else await publish(history, opened, where, flags);
+  } finally {
+    clearInterval(hold);
+    connection.close();
+  }
+}
+
+function redisOf(opened: PolicyFile | undefined, url: string | undefined): RedisSettings {
+  const written = opened?.policy.redis;
+  // Credentials in the policy are for the policy's server, so they are not sent to another.
+  if (url !== undefined) return { url: parseRedisUrl(url), prefix: written?.prefix, cluster: written?.cluster };
+  if (written === undefined) throw new Error('The policy names no Redis. Add "redis" to it, or give --redis.');
+  return written;
+}
+
+async function earlier(history: PolicyHistory, number: number, where: string): Promise<Published> {
+  const found = await history.read(number);
+  if (found === undefined) throw new Error(`There is no version ${number} of ${where}. --list shows those kept.`);
+  return found;
+}
+
+async function publish(
+  history: PolicyHistory,
+  opened: PolicyFile | undefined,
+  where: string,
+  flags: Flags,
+): Promise<void> {
+  const { restore } = flags;
+  const { text, version } = restore === undefined ? (opened as PolicyFile) : await earlier(history, restore, where);
+  const warnings = opened && restore === undefined ? warningsOf(opened) : [];
+  const published = await history.publish({ text, version, pushedAt: new Date().toISOString(), restoredFrom: restore });
+  if (flags.json) return printJson({ ...summaryOf(published), warnings });
+  printWarnings(opened?.file ?? '', warnings);
+  const what = restore === undefined ? opened?.file : `version ${restore} again`;
+  printLine(`Published ${what} as version ${published.number} (${version}) of ${where}.`);
+}
+
+function printVersions(versions: readonly Published[], where: string, { json }: Flags): void {
+  if (json) return printJson({ versions: versions.map(summaryOf) });
+  const rows = versions.map(({ number, version, pushedAt, restoredFrom }, index) => ({
+    Number: String(number),
+    Version: version,
+    Pushed: pushedAt,
+    Note: [index === 0 && 'current', restoredFrom && `restores ${restoredFrom}`].filter(Boolean).join(', '),
+  }));
+  printLine(rows.length > 0 ? formatTable(rows) : `Nothing has been pushed as ${where}.`);
+}
+
+function printText(published: Published, { json }: Flags): void {
+  if (json) printJson(published);
+  else process.stdout.write(published.text);
+}
+
+function summaryOf({ number, version, pushedAt, restoredFrom }: Published): Omit<Published, 'text'> {
+  return { number, version, pushedAt, restoredFrom };
+}

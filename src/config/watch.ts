@@ -1,0 +1,73 @@
+// Keeps a running agent's policy current. Of an edit to the file and a push to Redis, the later wins.
+import type { Clock } from '../base/clock.ts';
+import type { Reporter } from '../base/reporter.ts';
+import { backgroundClock } from '../platform/clock.ts';
+import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { Published } from './history.ts';
+import { loadPolicyUpdate, readPolicyFile, versionOf, type LoadedPolicy } from './load.ts';
+import { PolicyError } from './policy-error.ts';
+import { watchFile } from './watch-file.ts';
+import { watchRedis } from './watch-redis.ts';
+
+/**
+ * Follows the file that `loaded` came from, and the Redis that it names, until the returned function is called.
+ * A bad update is reported and skipped. Only the local policy says which Redis to follow,
+ * so that no push can cut an instance off from the next one.
+ */
+export function watchPolicy(
+  loaded: LoadedPolicy,
+  apply: (loaded: LoadedPolicy) => void,
+  reporter: Reporter,
+  clock: Clock = backgroundClock,
+): () => void {
+  const { file } = loaded;
+  let fileVersion: string | undefined = loaded.version;
+  let followed: string | undefined;
+  let stopFollowing: (() => void) | undefined;
+
+  function update(source: string, load: () => LoadedPolicy | undefined): LoadedPolicy | undefined {
+    try {
+      const next = load();
+      if (next === undefined) return undefined;
+      apply(next);
+      reporter.log('info', 'policy-applied', `Applied ${source} (${next.version}), in ${next.policy.mode} mode`);
+      return next;
+    } catch (error) {
+      if (!(error instanceof PolicyError)) reporter.fault('reload', error);
+      else reporter.log('warn', 'policy-rejected', `Kept the last good policy. ${error.message.replaceAll('\n', ' ')}`);
+      return undefined;
+    }
+  }
+
+  function onEdited(path: string): void {
+    const next = update(path, () => {
+      const lastVersion = fileVersion;
+      fileVersion = undefined;
+      const text = readPolicyFile(path);
+      fileVersion = versionOf(text);
+      return fileVersion === lastVersion ? undefined : { ...loadPolicyUpdate(text, path), file };
+    });
+    if (next) follow(next.policy);
+  }
+
+  function onPushed({ number, text }: Published): void {
+    const source = `pushed policy ${number}`;
+    update(source, () => loadPolicyUpdate(text, source));
+  }
+
+  function follow({ redis, follow: name = DEFAULT_FOLLOW }: Policy): void {
+    const wanted = redis && name !== false ? JSON.stringify([redis, name]) : undefined;
+    if (wanted === followed) return;
+    followed = wanted;
+    stopFollowing?.();
+    stopFollowing = redis && name !== false ? watchRedis(redis, name, onPushed, reporter, clock) : undefined;
+  }
+
+  follow(loaded.policy);
+  const stopWatching = file === undefined ? undefined : watchFile(file, () => onEdited(file), clock);
+  return () => {
+    stopWatching?.();
+    stopFollowing?.();
+  };
+}
