@@ -20,6 +20,7 @@ await build({
   packages: 'external',
   logLevel: 'warning',
 });
+await import('./build-page.mjs');
 if (!process.argv.includes('--no-types')) {
   execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
 }

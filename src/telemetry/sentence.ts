@@ -12,6 +12,8 @@ const CAUSES: Record<Reason, (subject: string) => string> = {
   abandoned: (subject) => `${subject} is still running work whose callers left`,
   'queue-full': (subject) => `the queue for ${subject} is full`,
   deadline: (subject) => `deadlines pass in the queue for ${subject}`,
+  'max-connections': () => 'too many connections are open',
+  'max-connections-per-address': () => 'one address has too many connections open',
   closing: () => 'the service is shutting down',
   'rate-limit': (subject) => `the rate limit for ${subject} is spent`,
   'limiter-unavailable': () => 'the shared rate limit cannot be checked',

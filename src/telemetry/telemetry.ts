@@ -1,6 +1,9 @@
 import type { Reporter } from '../base/reporter.ts';
 import type { Policy } from '../policy/policy.ts';
+import { createAdmin } from './admin/admin.ts';
 import { createDecisionFeed, type Observe } from './decisions.ts';
+import { measure } from './metrics/measure.ts';
+import { createPublisher } from './metrics/publisher.ts';
 import type { AgentSnapshot } from './snapshot.ts';
 
 export interface TelemetryDependencies {
@@ -16,11 +19,29 @@ export interface Telemetry {
   stop(): void;
 }
 
-export function createTelemetry({ observe, reporter }: TelemetryDependencies): Telemetry {
+export function createTelemetry({ snapshot, observe, reporter }: TelemetryDependencies): Telemetry {
   const decisions = createDecisionFeed(observe, reporter);
+  const publisher = createPublisher(() => measure(snapshot()), reporter);
+  const admin = createAdmin(snapshot, reporter);
+  let settings: Policy['admin'];
+  let started = false;
+
   return {
-    update() {},
-    tick: () => decisions.refresh(),
-    stop: () => decisions.stop(),
+    update(policy) {
+      settings = policy.admin;
+      if (started) admin.follow(settings);
+    },
+    tick() {
+      started = true;
+      decisions.refresh();
+      admin.follow(settings);
+      // Last, since it runs the app's code: a provider that throws must not take the rest with it.
+      publisher.tick();
+    },
+    stop() {
+      decisions.stop();
+      admin.stop();
+      publisher.stop();
+    },
   };
 }

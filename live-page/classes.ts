@@ -1,0 +1,68 @@
+import type { ClassFlow, ClassStatus, Sample } from '../src/telemetry/admin/status.ts';
+import { Chart, type Line } from './chart.ts';
+import { byId, colored, element, setText } from './dom.ts';
+import { compact, count, lostPerSecond, lostShare, percent, refusedWord } from './format.ts';
+
+interface Card {
+  readonly article: HTMLElement;
+  readonly verdict: HTMLElement;
+  readonly chart: Chart;
+}
+
+const cards = new Map<string, Card>();
+
+export function classLabel(priority: string): HTMLElement {
+  return colored(element('span', 'class', priority), priority);
+}
+
+export function flowIn(sample: Sample, priority: string): ClassFlow | undefined {
+  return sample.classes.find((flow) => flow.priority === priority);
+}
+
+/** One card for each class that has had traffic, most important first. */
+export function drawClasses(classes: readonly ClassStatus[], history: readonly Sample[]): void {
+  const shown = classes.map(({ priority }) => cardOf(priority));
+  const section = byId('classes');
+  if (shown.length !== section.children.length || shown.some(({ article }) => !article.isConnected)) {
+    section.replaceChildren(...shown.map(({ article }) => article));
+  }
+  for (const flow of classes) {
+    const { verdict, chart } = cardOf(flow.priority);
+    const share = lostShare(flow);
+    const calm = flow.offeredPerSecond > 0 ? 'all served' : 'idle';
+    setText(verdict, share > 0 ? `${percent(share)} ${refusedWord(flow)}` : calm);
+    verdict.className = `verdict ${share > 0 ? 'bad' : calm === 'idle' ? 'quiet' : ''}`;
+    const shadowed = history.some((sample) => flowIn(sample, flow.priority)?.shadowRefusedPerSecond);
+    chart.draw(linesOf(flow.priority, shadowed), history);
+  }
+}
+
+function cardOf(priority: string): Card {
+  let card = cards.get(priority);
+  if (!card) {
+    const verdict = element('span', 'verdict');
+    const article = element('article', '', element('h2', '', classLabel(priority), verdict));
+    const chart = new Chart(article, { height: 132, tick: (rate) => `${compact(rate)}/s`, minTop: 4, shadesGap: true });
+    cards.set(priority, (card = { article, verdict, chart }));
+  }
+  return card;
+}
+
+function linesOf(priority: string, shadowed: boolean): Line[] {
+  const rate = (read: (flow: ClassFlow) => number): Required<Pick<Line, 'value' | 'legend'>> => {
+    const value = (sample: Sample): number => {
+      const flow = flowIn(sample, priority);
+      return flow ? read(flow) : 0;
+    };
+    return { value, legend: (sample) => `${count(value(sample))}/s` };
+  };
+  const refused = { color: 'refused', ...rate(lostPerSecond) };
+  return [
+    { name: 'offered', color: 'muted', ...rate((flow) => flow.offeredPerSecond) },
+    { name: 'served', color: priority, style: 'filled', ...rate((flow) => flow.servedPerSecond) },
+    // Real refusals show as the gap between the two, but shadow ones leave no gap.
+    shadowed
+      ? { ...refused, name: 'would be refused', style: 'dashed' }
+      : { ...refused, name: 'refused', value: () => undefined },
+  ];
+}

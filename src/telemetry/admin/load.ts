@@ -1,0 +1,48 @@
+import type { Readings } from '../metrics/readings.ts';
+import type { AgentSnapshot } from '../snapshot.ts';
+import type { GateStatus, SignalStatus } from './status.ts';
+import { rounded } from './traffic.ts';
+
+/** The most strained first: those with a queue, then those with a limit. */
+export function gateStatuses(readings: Readings): GateStatus[] {
+  const gates = Array.from(readings.of('gate.active'), ([key, { labels, value }]) => {
+    const limit = readings.of('gate.limit').get(key)?.value;
+    return {
+      name: labels.gate as string,
+      kind: labels.kind as string,
+      limit: limit && rounded(limit),
+      inFlight: value,
+      queued: readings.of('gate.queued').get(key)?.value ?? 0,
+    };
+  });
+  const blamed = new Set(Array.from(readings.of('shedding').values(), ({ labels }) => labels.gate));
+  const interest = ({ name, kind, limit, queued }: GateStatus): number => {
+    if (blamed.has(name)) return 4;
+    if (kind === 'process') return 3;
+    return queued > 0 ? 2 : Number(limit !== undefined);
+  };
+  return gates.sort((a, b) => interest(b) - interest(a) || b.queued - a.queued || b.inFlight - a.inFlight);
+}
+
+/** The limit that each route is under: its tightest gate's, summed over the processes. */
+export function routeLimits(snapshots: readonly AgentSnapshot[]): Map<string, number> {
+  const limits = new Map<string, number>();
+  for (const { gates } of snapshots) {
+    const tightest = new Map<string, number>();
+    for (const { name, kind, limit, routes } of gates) {
+      if (limit === undefined) continue;
+      for (const route of kind === 'rule' ? [name] : routes)
+        tightest.set(route, Math.min(limit, tightest.get(route) ?? Infinity));
+    }
+    for (const [route, limit] of tightest) limits.set(route, rounded(limit + (limits.get(route) ?? 0)));
+  }
+  return limits;
+}
+
+export function worstSignals(snapshots: readonly AgentSnapshot[]): SignalStatus[] {
+  const worst = new Map<string, SignalStatus>();
+  for (const { name, value, target } of snapshots.flatMap(({ signals }) => signals)) {
+    if (value >= (worst.get(name)?.value ?? 0)) worst.set(name, { name, value: rounded(value), target });
+  }
+  return [...worst.values()];
+}

@@ -1,0 +1,95 @@
+import type { Clock } from '../../base/clock.ts';
+import type { AdminSettings } from '../../policy/sections/admin.ts';
+import { measure } from '../metrics/measure.ts';
+import { Readings } from '../metrics/readings.ts';
+import type { AgentSnapshot } from '../snapshot.ts';
+import type { Survey, WorkerReport } from './survey.ts';
+
+/** A worker that takes longer is shown as it last was, so that one blocked worker does not blank the page. */
+const ANSWER_MS = 300;
+
+export interface Fleet {
+  /** The cluster's id of each connected worker, by its pid. */
+  connected(): ReadonlyMap<number, number>;
+  /** Asks every worker for a report. */
+  ask(): void;
+}
+
+interface Member {
+  settings: AdminSettings;
+  report?: { readonly snapshot: AgentSnapshot; readonly readings: Readings; readonly atMs: number };
+}
+
+/** In a cluster's primary: the workers that want the admin port, and what each last reported. */
+export class Workers {
+  readonly #fleet: Fleet;
+  readonly #clock: Clock;
+  readonly #members = new Map<number, Member>();
+  /** Without the counts of workers that have ended, each restart would read as a reset of every counter. */
+  readonly #ended = new Readings();
+  #awaited = new Set<number>();
+  #round: { readonly done: Promise<void>; end(): void } | undefined;
+
+  constructor(fleet: Fleet, clock: Clock) {
+    this.#fleet = fleet;
+    this.#clock = clock;
+  }
+
+  /** Those of the oldest worker. A primary that serves nothing does not watch the policy, so its own may be old. */
+  get settings(): AdminSettings | undefined {
+    return this.#members.values().next().value?.settings;
+  }
+
+  enrol(pid: number, settings: AdminSettings | undefined): void {
+    if (settings) this.#members.set(pid, { ...this.#members.get(pid), settings });
+    else this.#members.delete(pid);
+  }
+
+  receive(pid: number, snapshot: AgentSnapshot): void {
+    const member = this.#members.get(pid);
+    if (member) member.report = { snapshot, readings: measure(snapshot), atMs: this.#clock.now() };
+    this.#awaited.delete(pid);
+    if (this.#awaited.size === 0) this.#round?.end();
+  }
+
+  async survey(ownSnapshot: () => AgentSnapshot): Promise<Survey> {
+    const ids = this.#members.size > 0 ? this.#fleet.connected() : new Map<number, number>();
+    for (const [pid, { report }] of this.#members) {
+      if (ids.has(pid)) continue;
+      if (report) this.#ended.include(report.readings, 'counts');
+      this.#members.delete(pid);
+    }
+    if (this.#members.size > 0) await this.#askAll();
+
+    const own = ownSnapshot();
+    const workers: WorkerReport[] = [];
+    const idle = this.#members.size > 0 && own.traffic.length === 0;
+    const readings = idle ? new Readings() : measure(own);
+    // An idle primary's signals and policy say nothing about the service, but its faults do.
+    if (idle) readings.include(measure(own), 'counts');
+    readings.include(this.#ended);
+    for (const [pid, { report }] of this.#members) {
+      if (!report) continue;
+      readings.include(report.readings);
+      workers.push({ id: ids.get(pid) ?? 0, pid, ageMs: this.#clock.now() - report.atMs, snapshot: report.snapshot });
+    }
+    return { own, workers: workers.sort((a, b) => a.id - b.id), readings };
+  }
+
+  /** Surveys that overlap share one round of questions. */
+  #askAll(): Promise<void> {
+    if (this.#round) return this.#round.done;
+    this.#awaited = new Set(this.#members.keys());
+    let resolve!: () => void;
+    const done = new Promise<void>((resolveDone) => (resolve = resolveDone));
+    const end = (): void => {
+      cancel();
+      this.#round = undefined;
+      resolve();
+    };
+    const cancel = this.#clock.after(ANSWER_MS, end);
+    this.#round = { done, end };
+    this.#fleet.ask();
+    return done;
+  }
+}
