@@ -91,5 +91,5 @@ function parseRedis(value: unknown): RedisSettings | undefined {
   if (typeof value !== 'object' || value === null || value instanceof URL) return { url: parseRedisUrl(value) };
   if ('sendCommand' in value)
     throw new RangeError('Give the URL, not a client. The limiter keeps a connection of its own.');
-  return validatePolicy({ data: { redis: value }, lineOf: () => undefined }, 'its settings', process.env).redis;
+  return validatePolicy({ data: { redis: value }, lineOf: () => undefined }, 'its settings').redis;
 }
