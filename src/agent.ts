@@ -1,18 +1,26 @@
 import type { Server } from 'node:net';
-import { watchServers } from './attach/hooks.ts';
+import { createQuotas } from './api/limiters.ts';
+import { Outbound } from './api/outbound.ts';
+import { exclude, onFirstConnection, watchServers } from './attach/hooks.ts';
 import { gateHttp1, speaksHttp1 } from './attach/http.ts';
+import { gateHttp2, speaksHttp2 } from './attach/http2.ts';
+import { createConnections } from './attach/net.ts';
+import { serveWorkers } from './cluster/primary.ts';
+import { workerCount } from './cluster/worker.ts';
 import { loadIpaddr } from './config/libraries.ts';
 import type { LoadedPolicy } from './config/load.ts';
+import { watchPolicy } from './config/watch.ts';
 import { Engine } from './engine/engine.ts';
+import type { Quotas } from './engine/quotas.ts';
 import type { Scope } from './engine/ticket.ts';
 import { backgroundClock } from './platform/clock.ts';
 import { realEventLoop } from './platform/event-loop.ts';
 import type { Policy } from './policy/policy.ts';
 import { ProcessSignals } from './signals/signals.ts';
+import { Announcer } from './telemetry/announcer.ts';
 import { createReporter } from './telemetry/log.ts';
-import { describeShedding } from './telemetry/sentence.ts';
 import type { AgentSnapshot } from './telemetry/snapshot.ts';
-import { createTelemetry } from './telemetry/telemetry.ts';
+import { createTelemetry, type Telemetry } from './telemetry/telemetry.ts';
 
 const TICK_MS = 100;
 const TICKS_PER_TELEMETRY_TICK = 10;
@@ -29,122 +37,143 @@ interface Part {
  */
 export class Agent {
   readonly engine: Engine;
+  readonly outbound: Outbound;
   readonly reporter = createReporter();
   appReadsContext = false;
 
-  #loaded: LoadedPolicy;
+  readonly #announcer = new Announcer(this.reporter);
+  readonly #quotas: Quotas;
   readonly #signals: ProcessSignals;
-  readonly #telemetry;
-  readonly #parts: Part[];
-  #attached = false;
-  #unhook: (() => void) | undefined = undefined;
+  readonly #connections: ReturnType<typeof createConnections>;
+  readonly #telemetry: Telemetry;
+  readonly #parts: readonly Part[];
+  #loaded: LoadedPolicy;
+  #hooks: 'none' | 'wanted' | 'installed' = 'none';
+  /** What `stop` undoes, besides the parts. */
+  readonly #undo: (() => void)[] = [];
   #stopTicking: (() => void) | undefined = undefined;
+  #stopWatching: (() => void) | undefined = undefined;
   #ticks = 0;
-  #announced = false;
-  #sheddingSince: number | undefined = undefined;
 
   constructor(loaded: LoadedPolicy) {
     const { reporter } = this;
     const { AsyncResource } = process.getBuiltinModule('node:async_hooks');
     const loop = realEventLoop(() => this.engine.hasWaiters);
     const captureScope = (): Scope => new AsyncResource('spillway');
-    this.#loaded = loaded;
-    this.#signals = new ProcessSignals(loop);
-    this.engine = new Engine(
-      { loop, signals: this.#signals, reporter, random: Math.random, captureScope, quotas: undefined, loadIpaddr },
+    const signals = (this.#signals = new ProcessSignals(loop));
+    const quotas = (this.#quotas = createQuotas(reporter));
+    const engine = new Engine(
+      { loop, signals, reporter, random: Math.random, captureScope, quotas, loadIpaddr },
       loaded.policy,
     );
+    this.engine = engine;
+    this.outbound = new Outbound(engine, reporter);
+    this.#connections = createConnections({ reporter, pressure: () => engine.pressure, workerCount });
     this.#telemetry = createTelemetry({
       snapshot: () => this.snapshot(),
-      observe: (listener) => this.engine.observe(listener),
+      observe: (listener) => engine.observe(listener),
       reporter,
+      exclude,
     });
-    this.#parts = [this.#telemetry];
+    this.#parts = [this.outbound, this.#connections, this.#telemetry];
+    this.#loaded = loaded;
     this.#updateParts();
   }
 
   /** Protects every server in the process. While the mode is `off`, nothing is patched. */
   attach(): void {
-    this.#attached = true;
-    if (this.#unhook || this.#loaded.policy.mode === 'off') return;
-    const channels = process.getBuiltinModule('node:diagnostics_channel');
-    const { track } = this.#signals.children;
-    const unwatch = watchServers((server) => this.#guarded('attach', () => this.#adopt(server)));
-    channels.subscribe('child_process', track);
-    this.#unhook = () => {
-      unwatch();
-      channels.unsubscribe('child_process', track);
-    };
+    if (this.#hooks === 'installed') return;
+    const { policy, version } = this.#loaded;
+    if (policy.mode === 'off') {
+      // A policy can be changed to turn the agent on. SPILLWAY_MODE cannot.
+      if (this.#hooks === 'none' && version !== 'default') this.#undo.push(onFirstConnection(() => this.#watch()));
+      this.#hooks = 'wanted';
+      return;
+    }
+    this.#hooks = 'installed';
+    serveWorkers(this.reporter);
+    this.#undo.push(
+      watchServers((server) => this.#guarded('attach', () => this.#adopt(server))),
+      this.#signals.children.watch(),
+    );
   }
 
   activate(): void {
-    if (this.#stopTicking) return;
+    if (this.#stopTicking || this.#loaded.policy.mode === 'off') return;
     this.#tick();
+    this.#updateParts();
+    this.#watch();
   }
 
-  apply(loaded: LoadedPolicy): void {
-    this.engine.update(loaded.policy);
-    this.#loaded = loaded;
-    this.#updateParts();
-    if (this.#attached) this.attach();
+  /** For a policy from the app's code, which may name another file or Redis to follow. */
+  replace(loaded: LoadedPolicy): void {
+    const { file, policy } = this.#loaded;
+    const follows = (other: Policy): string => JSON.stringify([other.redis, other.follow]);
+    const moved = (loaded.file ?? file) !== file || follows(loaded.policy) !== follows(policy);
+    this.#apply(loaded);
+    if (!moved || !this.#stopWatching) return;
+    this.#stopWatching();
+    this.#stopWatching = undefined;
+    this.#watch();
   }
 
   snapshot(): AgentSnapshot {
     const { version, file } = this.#loaded;
-    return { ...this.engine.snapshot(), policy: { version, file }, faults: this.reporter.faults() };
+    const parts = {
+      quotas: this.#quotas.snapshot(),
+      connections: this.#connections.snapshot(),
+      outbound: this.outbound.snapshot(),
+    };
+    return { ...this.engine.snapshot(), ...parts, policy: { version, file }, faults: this.reporter.faults() };
   }
 
   /** Lets everything through, what is queued included, and gives up every timer, port and connection. */
   stop(): void {
     this.engine.update({ ...this.#loaded.policy, mode: 'off' });
-    this.#unhook?.();
-    this.#stopTicking?.();
-    for (const part of this.#parts) this.#guarded('stop', () => part.stop());
+    const parts = this.#parts.map((part) => () => part.stop());
+    for (const undo of [...this.#undo, this.#stopTicking, this.#stopWatching, ...parts, () => this.#quotas.close()]) {
+      if (undo) this.#guarded('stop', undo);
+    }
+  }
+
+  #apply(loaded: LoadedPolicy): void {
+    this.engine.update(loaded.policy);
+    this.#loaded = loaded;
+    this.#updateParts();
+    if (this.#hooks === 'wanted') this.attach();
+  }
+
+  #updateParts(): void {
+    const { policy, identity } = this.engine;
+    this.reporter.update(policy);
+    if (this.#stopTicking) this.#guarded('reload', () => this.#quotas.update(policy, identity));
+    for (const part of this.#parts) this.#guarded('reload', () => part.update(policy));
+  }
+
+  #watch(): void {
+    this.#guarded('reload', () => {
+      this.#stopWatching ??= watchPolicy(this.#loaded, (next) => this.#apply(next), this.reporter);
+    });
   }
 
   #adopt(server: Server): void {
     this.activate();
-    this.#announce();
+    this.#announcer.greet(this.#loaded);
+    this.#connections.adopt(server);
+    if (speaksHttp2(server)) gateHttp2(server, this);
     if (!speaksHttp1(server)) return;
     server.prependListener('connection', () => this.engine.noteAccepted());
     gateHttp1(server, this);
-  }
-
-  #announce(): void {
-    if (this.#announced) return;
-    this.#announced = true;
-    const { policy, file } = this.#loaded;
-    const doing = policy.mode === 'shadow' ? 'Watching this process in shadow mode' : 'Protecting this process';
-    const source = file ?? (this.#loaded.version === 'default' ? 'the default policy' : 'a policy from code');
-    this.reporter.log('info', 'started', `${doing}, with ${policy.controller.toUpperCase()} and ${source}`);
-  }
-
-  #updateParts(): void {
-    const { policy } = this.#loaded;
-    this.reporter.update(policy);
-    for (const part of this.#parts) this.#guarded('reload', () => part.update(policy));
   }
 
   readonly #tick = (): void => {
     this.#stopTicking = backgroundClock.after(TICK_MS, this.#tick);
     this.#guarded('tick', () => {
       this.engine.tick();
-      this.#reportShedding();
+      this.#announcer.follow(this.engine);
     });
     if (this.#ticks++ % TICKS_PER_TELEMETRY_TICK === 0) this.#guarded('telemetry', () => this.#telemetry.tick());
   };
-
-  #reportShedding(): void {
-    const { shedding } = this.engine.status();
-    if (shedding && this.#sheddingSince === undefined) {
-      this.#sheddingSince = backgroundClock.now();
-      this.reporter.log('warn', 'shedding-started', describeShedding(this.snapshot()));
-    } else if (!shedding && this.#sheddingSince !== undefined) {
-      const seconds = ((backgroundClock.now() - this.#sheddingSince) / 1000).toFixed(0);
-      this.#sheddingSince = undefined;
-      this.reporter.log('warn', 'shedding-ended', `Shedding ended after ${seconds} s`);
-    }
-  }
 
   #guarded(stage: string, task: () => void): void {
     try {

@@ -4,12 +4,15 @@ import { runtime } from './runtime.ts';
 
 runtime.noteImported();
 
-export const { start, classify, current, withPriority, batch, ShedError, PolicyError } = runtime;
+export const { start, classify, current, withPriority, guard, mayRetry, rateLimiter, batch, ShedError, PolicyError } =
+  runtime;
 export type ShedError = ShedErrorInstance;
 export type PolicyError = PolicyErrorInstance;
 
 export type { BatchCallOptions, Batched, BatchOptions } from './api/batch.ts';
 export type { Current } from './api/context.ts';
+export type { GuardOptions } from './api/guard-options.ts';
+export type { RateLimiter, RateLimiterOptions, RateLimitResult, SharedRateLimiter } from './api/rate-limiter.ts';
 export type { Priority } from './base/priority.ts';
 export type { Reason } from './base/refusal.ts';
 export type { RequestFacts } from './base/request.ts';

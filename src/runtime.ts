@@ -2,6 +2,9 @@
 import { Agent } from './agent.ts';
 import { batch } from './api/batch.ts';
 import { current, withPriority } from './api/context.ts';
+import { createGuard } from './api/guard.ts';
+import type { Outbound } from './api/outbound.ts';
+import { rateLimiter } from './api/rate-limiter.ts';
 import { ShedError } from './base/refusal.ts';
 import { loadPolicy } from './config/load.ts';
 import { PolicyError } from './config/policy-error.ts';
@@ -36,14 +39,14 @@ function createAgent(policy: StartOptions['policy']): Agent {
 
 /** Protects every server in the process. If an agent is running already, it is returned, with any new policy applied. */
 function start({ policy }: StartOptions = {}): RunningAgent {
-  if (agent && policy !== undefined) agent.apply(loadPolicy(policy));
+  if (agent && policy !== undefined) agent.replace(loadPolicy(policy));
   const started = (agent ??= createAgent(policy));
   started.attach();
   return (handle ??= {
     snapshot: () => started.snapshot(),
     update(next) {
       if (agent !== started) throw new Error('This agent has been stopped. Call start() for a new one.');
-      started.apply(loadPolicy(next));
+      started.replace(loadPolicy(next));
     },
     stop() {
       if (agent !== started) return;
@@ -64,12 +67,36 @@ function classify(classifier: Classifier): () => void {
   return () => use(classifiers.filter((other) => other !== classifier));
 }
 
+/** A guard needs the engine, but a script that uses one has not asked for its servers to be protected. */
+function outbound(): Outbound {
+  agent ??= createAgent(undefined);
+  agent.activate();
+  return agent.outbound;
+}
+
+/** Spends one retry from the budget of a guard or a listed host. False means: give up. */
+function mayRetry(target: string | URL): boolean {
+  return agent?.outbound.mayRetry(target) ?? true;
+}
+
 function noteImported(): void {
   appReadsContext = true;
   if (agent) agent.appReadsContext = true;
 }
 
-const own = { start, classify, current, withPriority, batch, ShedError, PolicyError, noteImported };
+const own = {
+  start,
+  classify,
+  current,
+  withPriority,
+  guard: createGuard(outbound),
+  mayRetry,
+  rateLimiter,
+  batch,
+  ShedError,
+  PolicyError,
+  noteImported,
+};
 
 /** A second copy of the package uses the first one's functions, so that each request is counted once. */
 export const runtime: typeof own = ((globalThis as Record<symbol, unknown>)[Symbol.for('spillway')] ??=

@@ -4,6 +4,8 @@ const BURST_MS = 100;
 const HARMLESS_MS = 150;
 /** A spike shorter than this is served whole. */
 const SPIKE_MS = 400;
+/** Short waits empty the queue now and then. That ends no overload that has refused work this recently. */
+const GAP_MS = 200;
 
 /**
  * Tells overload from a burst, for a queue that is not empty. A burst peaks at once and drains, and a
@@ -16,23 +18,30 @@ export class Backlog {
   #joined = 0;
   #served = 0;
   #peak = 0;
+  #servedAt = 0;
+  #lostAt = 0;
+  #gapMs = 0;
 
-  begin(now: number): void {
-    this.#since = now;
-    this.#joined = this.#served = this.#peak = 0;
-  }
-
-  end(): void {
+  /** Call when an empty queue is joined. Returns false if this is a gap in an overload, and no new backlog. */
+  begin(now: number): boolean {
+    if (this.state === 'overloaded' && now - this.#lostAt < Math.max(GAP_MS, 8 * this.#gapMs)) return false;
     this.state = 'calm';
+    this.#since = this.#servedAt = now;
+    this.#joined = this.#served = this.#peak = this.#gapMs = 0;
+    return true;
   }
 
-  serve(): void {
-    this.#served++;
+  leave(now: number, served: boolean): void {
+    if (!served) this.#lostAt = now;
+    else {
+      this.#gapMs += (now - this.#servedAt - this.#gapMs) / Math.min(++this.#served, 128);
+      this.#servedAt = now;
+    }
   }
 
-  /** The mean time between starts. */
+  /** The mean time between starts, of late. */
   intervalMs(now: number): number {
-    return (now - this.#since) / Math.max(1, this.#served);
+    return this.#served === 0 ? now - this.#since : this.#gapMs;
   }
 
   join(now: number): void {

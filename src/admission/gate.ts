@@ -4,8 +4,11 @@ import { Backlog } from './backlog.ts';
 import { FairQueue, type Place } from './fair-queue.ts';
 import type { Waiter } from './waiter.ts';
 
-/** How long each rank waits under overload. Longer would only make its answers late. */
+/** The longest that each rank waits under overload. Longer would only make its answers late. */
 const OVERLOAD_WAIT_MS = [Infinity, 800, 300, 150, 100];
+/** A class that loses this share of its work waits the least: a quick refusal frees its client to go elsewhere. */
+const HOPELESS_SHARE = 0.25;
+const LEAST_WAIT_MS = 10;
 /** A fractional slot rests for at most this long, and may save up this much unused time. */
 const LONGEST_REST_MS = 1000;
 const SAVED_MS = 10;
@@ -28,6 +31,8 @@ export class Gate<W extends Waiter> {
 
   readonly #queues: (FairQueue<W> | undefined)[] = PRIORITIES.map(() => undefined);
   readonly #backlog = new Backlog();
+  /** For each rank, the share of its latest waiters that left unserved. */
+  readonly #lostShares = PRIORITIES.map(() => 0);
   #creditMs = 0;
   #settledAt = 0;
 
@@ -81,16 +86,17 @@ export class Gate<W extends Waiter> {
   }
 
   enqueue(waiter: W, now: number): Place<W> {
-    if (this.queued++ === 0) this.#backlog.begin(now);
+    if (this.queued++ === 0 && this.#backlog.begin(now)) this.#lostShares.fill(0);
     this.#backlog.join(now);
     if (this.#backlog.state !== 'calm') this.strainedAt = now;
     return (this.#queues[waiter.rank] ??= new FairQueue<W>()).add(waiter);
   }
 
-  dequeue(waiter: W, place: Place<W>, served: boolean): void {
+  dequeue(waiter: W, place: Place<W>, served: boolean, now: number): void {
     this.#queues[waiter.rank]!.remove(place);
-    if (served) this.#backlog.serve();
-    if (--this.queued === 0) this.#backlog.end();
+    this.queued--;
+    this.#backlog.leave(now, served);
+    this.#lostShares[waiter.rank]! += (Number(!served) - this.#lostShares[waiter.rank]!) / 64;
   }
 
   /** The waiter to serve next, which stays queued until `dequeue`. The queue must not be empty. */
@@ -101,15 +107,15 @@ export class Gate<W extends Waiter> {
   }
 
   /** A waiter that has waited too long, lowest priority first. */
-  overdue(now: number, maxWaitMs: number): W | undefined {
+  overdue(now: number): W | undefined {
     for (let rank = this.#queues.length - 1; rank > 0; rank--) {
       const queue = this.#queues[rank];
       if (!queue) continue;
-      const waitMs = this.overloaded ? Math.min(maxWaitMs, this.#overloadWaitMs(rank, now)) : maxWaitMs;
+      const waitMs = this.overloaded ? this.#overloadWaitMs(rank, now) : Infinity;
       const hurried = queue.hurried.first?.item;
-      if (hurried && now - hurried.queuedAt > waitMs) return hurried;
+      if (hurried && now - hurried.queuedAt > Math.min(waitMs, hurried.maxWaitMs)) return hurried;
       const patient = queue.patient.first?.item;
-      if (patient && now - patient.queuedAt > maxWaitMs) return patient;
+      if (patient && now - patient.queuedAt > patient.maxWaitMs) return patient;
     }
     return undefined;
   }
@@ -124,7 +130,8 @@ export class Gate<W extends Waiter> {
 
   /** A few turns at least, or a slow service would refuse those next in line. */
   #overloadWaitMs(rank: number, now: number): number {
-    const turns = rank === 1 ? 8 : 3;
-    return Math.max(OVERLOAD_WAIT_MS[rank]!, turns * this.intervalMs(now));
+    const turns = rank === 1 ? 16 : 4;
+    const waitMs = OVERLOAD_WAIT_MS[rank]! * (1 - this.#lostShares[rank]! / HOPELESS_SHARE);
+    return Math.max(waitMs, LEAST_WAIT_MS, turns * this.intervalMs(now));
   }
 }

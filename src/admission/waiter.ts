@@ -10,4 +10,5 @@ export interface Waiter {
   /** It would rather wait long than be refused. */
   readonly patient: boolean;
   readonly queuedAt: number;
+  readonly maxWaitMs: number;
 }

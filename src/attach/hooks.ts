@@ -45,3 +45,16 @@ export function watchServers(adopt: (server: Server) => void): () => void {
     channels.unsubscribe('http.server.request.start', onRequest);
   };
 }
+
+/** Calls `task` once, when the process first accepts a connection. It patches nothing. Returns its cancellation. */
+export function onFirstConnection(task: () => void): () => void {
+  const channels = process.getBuiltinModule('node:diagnostics_channel');
+  const cancel = (): void => void channels.unsubscribe('net.server.socket', once);
+  function once(): void {
+    // Node is walking the subscribers now.
+    process.nextTick(cancel);
+    task();
+  }
+  channels.subscribe('net.server.socket', once);
+  return cancel;
+}

@@ -6,6 +6,7 @@ import { answerFor } from './answer.ts';
 import { type Deliver, gateListeners } from './listeners.ts';
 import { type Attachment, needsContext, RequestContext } from './request-context.ts';
 
+const NO_HEADERS: readonly string[] = [];
 const TICKET = Symbol('spillway.ticket');
 const AWAITS_CONTINUE = Symbol('spillway.awaitsContinue');
 
@@ -50,10 +51,8 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
     start(ticket) {
       const { exchange: response, claim } = ticket;
       response[TICKET] = ticket;
-      if (claim && !response.headersSent) {
-        for (let at = 0; at < claim.headers.length; at += 2)
-          response.setHeader(claim.headers[at]!, claim.headers[at + 1]!);
-      }
+      const headers = claim && !response.headersSent ? claim.headers : NO_HEADERS;
+      for (let at = 0; at < headers.length; at += 2) response.setHeader(headers[at]!, headers[at + 1]!);
       if (response[AWAITS_CONTINUE]) invite(response);
       if (needsContext(attachment, ticket))
         workContext.run(new RequestContext(ticket, response), deliver, response.req, response);

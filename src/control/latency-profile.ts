@@ -15,6 +15,12 @@ export class LatencyProfile {
   /** From differences between neighbours, so that a climb does not count as noise. */
   #variance = 0;
   #lastMs = 0;
+  #firstAt = 0;
+
+  /** Until then, the usual latency may have been learned behind a queue. */
+  get seasoned(): boolean {
+    return this.samples >= 24 && this.completedAt - this.#firstAt > 20 * this.usualMs;
+  }
 
   get spreadMs(): number {
     return Math.sqrt(this.#variance);
@@ -30,6 +36,7 @@ export class LatencyProfile {
     const first = this.samples === 0;
     const gapMs = first ? 0 : now - this.completedAt;
     const stepMs = first ? 0 : latencyMs - this.#lastMs;
+    if (first) this.#firstAt = now;
     this.completedAt = now;
     this.#lastMs = latencyMs;
     this.recentMs += (latencyMs - this.recentMs) * (first ? 1 : 0.25);

@@ -9,6 +9,14 @@ const MOST_FOLLOW_UPS = 4;
 const LEAST_WINDOW_MS = 20;
 const CALM_MS = 2000;
 
+export interface Suspected {
+  readonly sudden: boolean;
+  /** Whether `usualMs` comes from a healthy past. */
+  readonly known: boolean;
+  readonly throughput: number;
+  readonly usualMs: number;
+}
+
 type Phase = 'awaiting' | 'trial' | 'hold' | 'probe' | 'released';
 
 /** The queue to keep at the resource: enough to cover chance gaps, and the same for replicas of one size. */
@@ -44,6 +52,7 @@ export class Saturation {
   #controller: Controller;
   readonly #window = new Window();
   #draining = false;
+  #known = false;
   #usualMs = 1;
   #stretch = 1;
   /** The throughput to keep, as of the last trial or probe. */
@@ -69,7 +78,8 @@ export class Saturation {
   }
 
   /** Starts a trial, now or at the replicas' next common instant. */
-  suspect(now: number, wallNow: number, load: Load, sudden: boolean, throughput: number, usualMs: number): void {
+  suspect(now: number, wallNow: number, load: Load, { sudden, known, throughput, usualMs }: Suspected): void {
+    this.#known ||= known;
     this.#best = this.#throughput = throughput;
     this.#usualMs = usualMs;
     if (sudden || this.phase !== 'awaiting') this.#beginTrial(now, load);
@@ -84,14 +94,19 @@ export class Saturation {
     if (succeeded) this.#usualMs += (usualMs - this.#usualMs) / 16;
   }
 
-  /** Call after each completion, and on a timer. Returns whether a measurement has just ended. */
-  review(now: number, wallNow: number, load: Load): boolean {
+  /** Whether the work that piled up before the trial is still running. */
+  get drainingBacklog(): boolean {
+    return this.phase === 'awaiting' || (this.phase === 'trial' && this.#draining);
+  }
+
+  /** Call after each completion, and on a timer. */
+  review(now: number, wallNow: number, load: Load): void {
     if (load.queued > 0) {
       this.#window.binding = true;
       this.#boundAt = now;
     }
     if (this.phase === 'awaiting') {
-      if (now < this.#probeAt) return false;
+      if (now < this.#probeAt) return;
       this.#best = this.#blendedThroughput(now);
       this.#beginTrial(now, load);
     } else if (now - this.#boundAt > CALM_MS + 10 * this.#expectedMs) {
@@ -107,9 +122,7 @@ export class Saturation {
       if (this.phase === 'hold') this.#hold(now, wallNow, load, stretch, concurrency);
       else if (this.phase === 'trial') this.#endTrial(now, wallNow, load, stretch, concurrency / stretch);
       else this.#endProbe(now, wallNow, load, stretch, concurrency / stretch);
-      return true;
     }
-    return false;
   }
 
   get #expectedMs(): number {
@@ -119,6 +132,12 @@ export class Saturation {
   #holdingLimit(): number {
     const knee = this.#best * this.scale;
     return knee + slack(knee);
+  }
+
+  /** With no past to go by, the knee may be far lower than it seems. */
+  #trialLimit(): number {
+    const limit = this.#holdingLimit();
+    return this.#known ? limit : Math.min(limit, Math.max(8, limit / 4));
   }
 
   /** The first estimate rests on a handful of completions, so later ones soon outweigh it. */
@@ -132,17 +151,21 @@ export class Saturation {
     this.#cutFrom = load.inFlight;
     this.#stretch = load.inFlight / this.#best;
     this.#boundAt = now;
-    this.#cut(now, load, this.#holdingLimit());
+    this.#cut(now, load, this.#trialLimit());
   }
 
   #beginProbe(now: number, load: Load): void {
     this.phase = 'probe';
     this.#loadedStretch = this.#stretch;
-    this.#probeBelow(now, load, this.#throughput * Math.min(this.scale, this.#stretch));
+    const knee = this.#throughput * Math.min(this.scale, this.#stretch);
+    this.#cut(now, load, Math.max(1, Math.floor(PROBE_DEPTH * knee)));
   }
 
-  #probeBelow(now: number, load: Load, knee: number): void {
-    this.#cut(now, load, Math.max(1, Math.floor(PROBE_DEPTH * knee)));
+  /** Throughput survived the last cut, so the knee is lower still. */
+  #descend(now: number, load: Load, stretch: number): void {
+    this.phase = 'probe';
+    this.scale = this.#stretch = stretch;
+    this.#cut(now, load, Math.max(1, Math.floor(this.limit / 2)));
   }
 
   #cut(now: number, load: Load, limit: number): void {
@@ -154,7 +177,7 @@ export class Saturation {
   #drain(now: number, load: Load): void {
     if (this.phase === 'trial') {
       this.#best = this.#blendedThroughput(now);
-      this.limit = this.#holdingLimit();
+      this.limit = this.#trialLimit();
     }
     if (load.inFlight > Math.ceil(this.limit)) return;
     if (this.phase === 'trial') {
@@ -178,7 +201,10 @@ export class Saturation {
     if (window.error < 0.05 || window.successes >= 600) return true;
 
     const stretch = window.stretch(load, this.#usualMs);
-    if (this.phase === 'probe') return window.error < 0.07;
+    if (this.phase === 'probe') {
+      const kept = window.concurrency(now, load) / stretch / this.#throughput;
+      return window.error < 0.07 || kept * Math.exp(-2 * window.error) > 0.75;
+    }
     const ratio =
       this.phase === 'trial'
         ? stretch / (0.8 * this.#loadedStretch)
@@ -194,17 +220,17 @@ export class Saturation {
     const lostThroughput = this.#window.binding && throughput < 0.85 * this.#best;
     if (lostThroughput) this.scale = stretch;
     if (lostThroughput && stretch > 0.8 * this.#loadedStretch) return this.#release();
+    this.confirmed ||= this.#window.binding && stretch < 0.7 * this.#loadedStretch && (!lostThroughput || !this.#known);
     this.#followUps = MOST_FOLLOW_UPS;
+    this.#throughput = this.#best;
+    if (!this.#known && !lostThroughput && this.#window.binding) return this.#descend(now, load, stretch);
     this.#beginHold(now, wallNow, load, throughput);
   }
 
   #endProbe(now: number, wallNow: number, load: Load, stretch: number, throughput: number): void {
     const belowKnee = throughput < 0.85 * this.#throughput || this.limit <= 1;
     this.#throughput = Math.max(this.#throughput, throughput);
-    if (!belowKnee) {
-      this.scale = this.#stretch = stretch;
-      return this.#probeBelow(now, load, Math.min(this.limit, this.#throughput * stretch));
-    }
+    if (!belowKnee) return this.#descend(now, load, stretch);
     // With throughput intact, a higher reading is other replicas' queue, and adopting it would ratchet.
     const scale = this.#throughput < 0.85 * this.#best ? stretch : Math.min(stretch, 1.1 * this.scale);
     const agreed =
@@ -218,6 +244,7 @@ export class Saturation {
 
   #beginHold(now: number, wallNow: number, load: Load, throughput: number): void {
     this.phase = 'hold';
+    this.#known = true;
     this.#controller = createController(this.#kind);
     this.limit = this.#cutFrom = this.#holdingLimit();
     this.#throughput = throughput;

@@ -3,8 +3,6 @@ import type { LatencyProfile } from './latency-profile.ts';
 /** `sudden` wants an experiment at once. `creeping` can wait for the next instant at which all replicas run one. */
 export type Suspicion = 'none' | 'sudden' | 'creeping';
 
-/** A profile with fewer samples than this is no history to compare with. */
-const HISTORY_SAMPLES = 48;
 const CREEPING_LAPS = 3;
 const LEVEL_LAPS = 4;
 
@@ -43,6 +41,7 @@ export class Suspector {
     this.#lapLatencyMs += latencyMs;
     this.#lapOffsetsMs += now - this.#lapStartedAt;
     if (latencyMs > this.baselineMs && this.#isPilingUp(inFlight) && this.#isFlat(now)) return 'sudden';
+    if (this.#isOutrun(latencyMs, inFlight, profile)) return 'sudden';
     return this.#lapCount >= Math.max(48, 2 * this.#lapInFlight) ? this.#endLap(now, inFlight, profile) : 'none';
   }
 
@@ -53,7 +52,7 @@ export class Suspector {
   #begin(now: number, inFlight: number, profile: LatencyProfile): void {
     this.baselineMs = profile.usualMs;
     this.#raisedAboveMs = profile.raisedAboveMs;
-    this.#gapBeforeMs = profile.samples >= HISTORY_SAMPLES ? profile.usualGapMs : 0;
+    this.#gapBeforeMs = profile.seasoned ? profile.usualGapMs : 0;
     this.#lastLapMs = this.#risingLaps = this.#levelLaps = 0;
     this.#beginLap(now, inFlight);
   }
@@ -68,6 +67,13 @@ export class Suspector {
   #isPilingUp(inFlight: number): boolean {
     const chance = Math.min(3 * Math.sqrt(this.#lapCount) + 4, 4 * Math.sqrt(this.#lapInFlight) + 6);
     return this.#lapCount >= 3 && inFlight - this.#lapInFlight > chance;
+  }
+
+  /** At the very start of a rise: throughput is no lower, yet by Little's law the next will take far longer than this. */
+  #isOutrun(latencyMs: number, inFlight: number, profile: LatencyProfile): boolean {
+    if (this.#risingLaps > 0 || this.#lapCount > 12 || profile.recentGapMs > this.#gapBeforeMs) return false;
+    const explained = Math.max(latencyMs, profile.recentMs) / profile.recentGapMs;
+    return latencyMs > this.#raisedAboveMs && inFlight > 1.3 * explained + 2 * Math.sqrt(explained) + 3;
   }
 
   #isFlat(now: number): boolean {

@@ -9,20 +9,17 @@ import { type Route, RouteNames } from '../policy/route-names.ts';
 import { type Resolution, Router } from '../policy/router.ts';
 import { type Classifier, classifyWith, priorityOf } from './classification.ts';
 import { Flow, type Host } from './flow.ts';
+import type { Quotas } from './quotas.ts';
 import { RouteState } from './route-state.ts';
 import type { Decision, EngineSnapshot, GateSnapshot } from './snapshot.ts';
-import { type Ending, type QuotaClaim, Ticket, type Transport } from './ticket.ts';
+import { type Ending, Ticket, type Transport } from './ticket.ts';
 
 /** Guards and hosts past this many share one gate. */
 export const MOST_WORK_GATES = 1000;
 
-export interface QuotaSource {
-  update(policy: Policy, identity: Identity): void;
-  claim(request: RequestFacts, resolution: Resolution): QuotaClaim;
-}
-
 export interface EngineParts extends Host {
-  readonly quotas: QuotaSource | undefined;
+  /** Whoever owns the engine updates it, since its first update connects to Redis. */
+  readonly quotas?: Quotas;
   readonly loadIpaddr: () => Ipaddr;
 }
 
@@ -66,7 +63,7 @@ export class Engine {
     this.policy = policy;
     this.#router = new Router(policy, this.#names);
     this.identity = new Identity(policy, this.#parts.loadIpaddr);
-    this.#parts.quotas?.update(policy, this.identity);
+
     this.#flow.configure(policy);
   }
 
@@ -100,7 +97,7 @@ export class Engine {
       this.#routes.add(work);
     }
     if (!settings) return work;
-    work.maxWaitMs = settings.maxWaitMs ?? Infinity;
+    work.maxWaitMs = settings.maxWaitMs;
     if (settings.maxConcurrency !== undefined) work.cap ??= new Gate<Ticket>(key, 'max-concurrency');
     if (work.cap) work.cap.limit = settings.maxConcurrency ?? Infinity;
     return work;

@@ -54,7 +54,7 @@ export class Flow {
     this.process = new ProcessLimits(host.signals, policy);
     this.pools = new Pools(host.loop, routes);
     this.running = new Running(this.process.gate, this.pools);
-    this.waiting = new Waiting(this.process, this.running, this.pools);
+    this.waiting = new Waiting(this.process, this.running);
     this.scheduler = new Scheduler(host.loop, {
       expire: (now) => this.#expire(now),
       readyInMs: (now) => (this.#enforcing || this.waiting.gates.size === 0 ? this.waiting.readyInMs(now) : 0),
@@ -136,6 +136,7 @@ export class Flow {
     if (ticket.state !== 'waiting') return;
     this.#endWait(ticket, false);
     ticket.state = 'ended';
+    ticket.claim?.release();
   }
 
   /** Always returns false: the handler is not to be called. */
@@ -150,7 +151,10 @@ export class Flow {
         const how = redirect ? 'redirected' : 'refused';
         this.ledger.refuse(ticket.route, ticket.rank, refusal.reason, how, now - ticket.arrivedAt);
       });
-      this.#guarded('refusal', () => ticket.transport.refuse(ticket, refusal, redirect));
+      this.#guarded('refusal', () => {
+        ticket.claim?.release();
+        ticket.transport.refuse(ticket, refusal, redirect);
+      });
     };
     if (wait) wait.scope.runInAsyncScope(answer);
     else answer();
@@ -212,6 +216,7 @@ export class Flow {
       if (loser === ticket) return false;
     }
     ticket.caller ||= this.#callerOf(ticket);
+    ticket.maxWaitMs = ticket.route.maxWaitMs ?? this.#policy.queue.maxWaitMs;
     if (!ticket.wait) this.#beginWait(ticket, now);
     this.waiting.add(ticket, gate, now);
     this.#limitWait(ticket, now);
@@ -230,9 +235,9 @@ export class Flow {
   #limitWait(ticket: Ticket, now: number): void {
     const wait = ticket.wait!;
     const { maxWaitMs } = this.#policy.queue;
-    const patienceMs = Math.min(maxWaitMs, ticket.route.maxWaitMs) - ticket.upstreamMs;
+    const patienceMs = ticket.maxWaitMs - ticket.upstreamMs;
     const endsAt = Math.min(ticket.deadlineAt, wait.gate ? ticket.arrivedAt + patienceMs : Infinity);
-    if (endsAt > now + maxWaitMs - SWEEP_MS) return;
+    if (endsAt > now + Math.max(maxWaitMs, ticket.maxWaitMs) - SWEEP_MS) return;
     wait.cancelTimer?.();
     wait.cancelTimer = this.#host.loop.after(endsAt - now, () => {
       const gate = endsAt === ticket.deadlineAt ? undefined : wait.gate;
@@ -244,7 +249,7 @@ export class Flow {
 
   #endWait(ticket: Ticket, served: boolean): void {
     ticket.wait!.cancelTimer?.();
-    this.waiting.remove(ticket, served);
+    this.waiting.remove(ticket, served, this.#host.loop.now());
   }
 
   #expire(now: number): void {
@@ -252,7 +257,7 @@ export class Flow {
     if (!this.#enforcing || this.waiting.gates.size === 0) return;
     this.#guarded('queue', () => {
       for (const gate of this.waiting.gates) {
-        for (let count = 0, ticket; (ticket = gate.overdue(now, this.#policy.queue.maxWaitMs)); count++) {
+        for (let count = 0, ticket; (ticket = gate.overdue(now)); count++) {
           if (count >= Math.max(REFUSALS_PER_TURN, gate.queued / 16)) return this.scheduler.wake();
           if (ticket.transport.progress(ticket) === 'gone') this.cancel(ticket);
           else this.refuse(ticket, this.#refusal(gate.reason), now, gate);
@@ -281,7 +286,7 @@ export class Flow {
     if (this.running.requests > 0) this.process.reviewMemory(now, this.running.requests, this.#started);
     const blocker = this.waiting.blocker(ticket, now, gate);
     if (!blocker) return this.#begin(ticket, now, undefined);
-    this.waiting.remove(ticket, true);
+    this.waiting.remove(ticket, true, now);
     return this.#enqueue(ticket, blocker, now);
   }
 

@@ -7,31 +7,31 @@ import type { Ticket } from './ticket.ts';
 interface Member {
   /** The route's usual latency on joining. It is the unit of its work, so it never changes. */
   readonly weightMs: number;
+  /** Completions since the trial began. */
   count: number;
   latencyMs: number;
-  /** How much longer than usual its latest samples took, at the least. */
-  excessMs: number;
 }
 
 const LEAST_WEIGHT_MS = 0.05;
-const JUDGED_SAMPLES = 4;
 
 /** Routes that wait for one saturated resource. They share a limit, and so one order of priority. */
 export class Pool {
   readonly gate = new Gate<Ticket>('', 'saturated');
   readonly control: Saturation;
+  /** A guard runs inside a request, so the two must never wait for one limit. */
+  readonly kind: RouteState['kind'];
   readonly members = new Map<RouteState, Member>();
-  scoutedAt = 0;
 
-  constructor(kind: ControllerKind) {
-    this.control = new Saturation(kind);
+  constructor(controller: ControllerKind, kind: RouteState['kind']) {
+    this.kind = kind;
+    this.control = new Saturation(controller);
     this.gate.mayShed = false;
   }
 
   /** The queue that the members' latest completions met. */
   get excessMs(): number {
     let mostMs = 0;
-    for (const { profile } of this.members.keys()) mostMs = Math.max(mostMs, profile.recentMs - profile.usualMs);
+    for (const route of this.members.keys()) if (route.inFlight > 0) mostMs = Math.max(mostMs, route.excessMs);
     return mostMs;
   }
 
@@ -47,7 +47,6 @@ export class Pool {
       weightMs: Math.max(LEAST_WEIGHT_MS, profile.usualMs),
       count: 0,
       latencyMs: 0,
-      excessMs: 0,
     });
     this.#move(route, now, route.inFlight);
     route.pool = this;
@@ -61,38 +60,34 @@ export class Pool {
 
   /** Has the controller start over from the members' present throughput. */
   suspect(now: number, wallNow: number, sudden: boolean): void {
+    let known = true;
     let perMs = 0;
     let throughput = 0;
-    for (const [{ profile }, { weightMs }] of this.members) {
+    for (const [{ profile }, member] of this.members) {
+      const { weightMs } = member;
+      member.count = member.latencyMs = 0;
+      known &&= profile.seasoned;
       const gapMs = Math.max(profile.recentGapMs, (now - profile.completedAt) / 2, 1e-3);
       perMs += 1 / gapMs;
       throughput += weightMs / gapMs;
     }
-    this.control.suspect(now, wallNow, this.gate, sudden, throughput, throughput / perMs);
+    this.control.suspect(now, wallNow, this.gate, { sudden, known, throughput, usualMs: throughput / perMs });
   }
 
   record(route: RouteState, latencyMs: number, succeeded: boolean): void {
     const member = this.members.get(route)!;
     this.control.record(latencyMs, member.weightMs, succeeded);
-    if (!succeeded || this.control.phase !== 'hold') return;
     member.count++;
     member.latencyMs += latencyMs;
   }
 
-  /** Lets go of routes that do not meet the queue that the others meet: they need something else. */
+  /** The backlog that a trial drains is long, so it shows plainly which routes stood in it. The rest are let go. */
   dismissHealthy(now: number): void {
-    if (this.members.size < 2 || this.control.phase !== 'hold') return;
-    const queueMs = Math.max(...Array.from(this.members.values(), (member) => member.excessMs));
+    const excessOf = ({ latencyMs, count, weightMs }: Member): number => (count > 0 ? latencyMs / count - weightMs : 0);
+    const queueMs = Math.max(...Array.from(this.members.values(), excessOf));
     for (const [route, member] of this.members) {
-      const { profile } = route;
-      const meanMs = member.latencyMs / member.count;
-      const errorMs = (3 * profile.spreadMs) / Math.sqrt(member.count);
-      if (member.count < JUDGED_SAMPLES || errorMs > 0.2 * meanMs + queueMs / 4) continue;
-      member.count = member.latencyMs = 0;
-      member.excessMs = meanMs - errorMs - profile.usualMs;
-      // Faster than usual means that its usual was learned behind a queue.
-      if (meanMs + errorMs < 0.9 * profile.usualMs) profile.usualMs = Math.max(meanMs / 2, meanMs - queueMs);
-      else if (queueMs > 1 && meanMs + errorMs - profile.usualMs < queueMs / 4) this.remove(route, now);
+      const doubtMs = (2 * route.profile.spreadMs) / Math.sqrt(member.count);
+      if (member.count >= 3 && excessOf(member) + doubtMs < queueMs / 5) this.remove(route, now);
     }
   }
 

@@ -3,10 +3,6 @@ import type { ControllerKind } from '../control/controller.ts';
 import { Pool } from './pool.ts';
 import type { RouteState } from './route-state.ts';
 
-/** A route that is starved by its betters still sends one request in this many latencies, to show if it is healthy. */
-const SCOUT_LATENCIES = 10;
-const LEAST_SCOUT_GAP_MS = 200;
-
 /** Notices saturated routes, gathers those that saturate together, and runs each group's limit. */
 export class Pools {
   readonly all = new Set<Pool>();
@@ -47,44 +43,50 @@ export class Pools {
   }
 
   tick(now: number): void {
-    for (const pool of this.all) this.#review(pool, now);
-  }
-
-  /** Whether this request may pass its pool's limit, because nothing else would tell how its route is doing. */
-  takeScout(route: RouteState, pool: Pool, now: number): boolean {
-    const gapMs = Math.max(LEAST_SCOUT_GAP_MS, SCOUT_LATENCIES * pool.weightMs(route));
-    const starved = now - route.startedAt > gapMs * Math.max(1, pool.members.size / 4);
-    if (!starved || now - pool.scoutedAt < gapMs || pool.control.phase !== 'hold') return false;
-    pool.scoutedAt = now;
-    return true;
+    for (const pool of this.all) {
+      // Quieter routes take longer to show the queue.
+      if (pool.control.drainingBacklog && this.#enrol(pool, now)) pool.suspect(now, this.#clock.wallNow(), true);
+      this.#review(pool, now);
+    }
   }
 
   #review(pool: Pool, now: number): void {
     const { gate, control } = pool;
+    const wasDraining = control.drainingBacklog;
     gate.settle(now);
-    if (control.review(now, this.#clock.wallNow(), gate)) pool.dismissHealthy(now);
+    control.review(now, this.#clock.wallNow(), gate);
+    if (wasDraining && !control.drainingBacklog) pool.dismissHealthy(now);
     gate.limit = control.limit;
     gate.mayShed = control.confirmed;
     if (control.phase === 'released' || pool.members.size === 0) this.#dissolve(pool, now);
   }
 
   #gather(route: RouteState, now: number, sudden: boolean): void {
-    const excessMs = route.profile.recentMs - route.suspector.baselineMs;
-    // One resource makes all its users wait about equally long.
-    const alike = (otherMs: number): boolean => otherMs > excessMs / 3 && otherMs < excessMs * 3;
-    const sameKind = (other: RouteState): boolean => other.kind === route.kind;
-    let pool = [...this.all].find((other) => [...other.members.keys()].every(sameKind) && alike(other.excessMs));
-    if (!pool) this.all.add((pool = new Pool(this.#kind)));
+    // A pool that is draining has a queue that is changing too fast to compare.
+    const shares = (other: Pool): boolean =>
+      other.kind === route.kind &&
+      other.excessMs > route.excessMs / 3 &&
+      (other.control.drainingBacklog || other.excessMs < route.excessMs * 3);
+    let pool = [...this.all].find(shares);
+    if (!pool) this.all.add((pool = new Pool(this.#kind, route.kind)));
     pool.add(route, now);
-    for (const other of this.#routes) {
-      const { profile } = other;
-      const usualMs = other.suspector.baselineMs || profile.usualMs;
-      const active = other.inFlight > 0 && now - profile.completedAt < 2 * profile.recentMs;
-      const raised = profile.recentMs > 1.15 * usualMs && alike(profile.recentMs - usualMs);
-      if (!other.pool && sameKind(other) && active && raised) pool.add(other, now);
-    }
+    this.#enrol(pool, now);
     pool.suspect(now, this.#clock.wallNow(), sudden);
     this.#review(pool, now);
+  }
+
+  /** One resource makes all its users wait about equally long. Returns whether any route joined. */
+  #enrol(pool: Pool, now: number): boolean {
+    const { excessMs } = pool;
+    const before = pool.members.size;
+    for (const route of this.#routes) {
+      const { profile } = route;
+      if (route.pool || route.kind !== pool.kind || route.inFlight === 0) continue;
+      const active = now - profile.completedAt < 2 * profile.recentMs;
+      const raised = route.excessMs > 0.1 * profile.usualMs;
+      if (active && raised && route.excessMs > excessMs / 3 && route.excessMs < excessMs * 3) pool.add(route, now);
+    }
+    return pool.members.size > before;
   }
 
   #dissolve(pool: Pool, now: number): void {

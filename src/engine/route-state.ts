@@ -32,13 +32,19 @@ export class RouteState {
 
   /** For guards and hosts, whose settings do not come from a route rule. */
   cap: Gate<Ticket> | undefined = undefined;
-  maxWaitMs = Infinity;
+  /** Replaces the policy's longest wait, and holds under overload too. */
+  maxWaitMs: number | undefined = undefined;
 
   readonly #tallies: (Tally | undefined)[] = PRIORITIES.map(() => undefined);
 
   constructor(name: string, kind: TrafficSnapshot['kind']) {
     this.name = name;
     this.kind = kind;
+  }
+
+  /** How much longer than usual its latest completions took. */
+  get excessMs(): number {
+    return this.profile.recentMs - (this.suspector.baselineMs || this.profile.usualMs);
   }
 
   tally(rank: number): Tally {

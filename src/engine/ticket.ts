@@ -5,6 +5,7 @@ import { type Priority, rankOf } from '../base/priority.ts';
 import type { Refusal } from '../base/refusal.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { WhenBusy } from '../policy/policy.ts';
+import type { QuotaClaim } from './quotas.ts';
 import type { RouteState } from './route-state.ts';
 
 /** How work ended. Only a `success` counts as throughput; `ignored` says nothing about the service. */
@@ -27,13 +28,6 @@ export interface Transport<Exchange> {
   progress(ticket: Ticket<Exchange>): Progress;
   /** The handler returned before the work ended: arrange to call `Engine.finish` when it does. */
   watch(ticket: Ticket<Exchange>): void;
-}
-
-export interface QuotaClaim {
-  readonly refusal: Refusal | undefined;
-  readonly wait: Promise<void> | undefined;
-  readonly headers: readonly string[];
-  commit(): Refusal | undefined;
 }
 
 /** The async context in which work arrived. */
@@ -69,6 +63,7 @@ export class Ticket<Exchange = unknown> {
   upstreamMs = 0;
   cost = 0;
   queuedAt = 0;
+  maxWaitMs = 0;
 
   /** While it runs. */
   startedAt = 0;
@@ -95,7 +90,7 @@ export class Ticket<Exchange = unknown> {
   }
 
   get patient(): boolean {
-    return this.whenBusy === 'delay';
+    return this.whenBusy === 'delay' || this.route.maxWaitMs !== undefined;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Gate } from '../admission/gate.ts';
 import { TRIVIAL_MS } from '../admission/scheduler.ts';
-import type { Pools } from './pools.ts';
+
 import type { ProcessLimits } from './process-limits.ts';
 import type { Running } from './running.ts';
 import type { Ticket } from './ticket.ts';
@@ -15,12 +15,10 @@ export class Waiting {
   readonly gates = new Set<Gate<Ticket>>();
   readonly #process: ProcessLimits;
   readonly #running: Running;
-  readonly #pools: Pools;
 
-  constructor(process: ProcessLimits, running: Running, pools: Pools) {
+  constructor(process: ProcessLimits, running: Running) {
     this.#process = process;
     this.#running = running;
-    this.#pools = pools;
   }
 
   /** The first gate that `ticket` cannot pass now, leaving out the one that has just chosen it. */
@@ -33,7 +31,7 @@ export class Waiting {
     if (stall) {
       if (now - route.startedAt < STALL_SCOUT_GAP_MS) return stall;
     } else if (pool && pool.gate !== passed && (pool.gate.closedForMs(now) > 0 || pool.gate.firstRank <= ahead)) {
-      if (!this.#pools.takeScout(route, pool, now)) return pool.gate;
+      return pool.gate;
     }
     const { gate } = this.#process;
     return ticket.request && gate !== passed && this.#closedForMs(gate, now) > 0 ? gate : undefined;
@@ -49,12 +47,12 @@ export class Waiting {
     if (gate === this.#process.gate) gate.mayShed = gate.intervalMs(now) > TRIVIAL_MS;
   }
 
-  remove(ticket: Ticket, served: boolean): void {
+  remove(ticket: Ticket, served: boolean, now: number): void {
     const wait = ticket.wait!;
     const { gate, place } = wait;
     if (!gate || !place) return;
     wait.place = undefined;
-    gate.dequeue(ticket, place, served);
+    gate.dequeue(ticket, place, served, now);
     if (gate.queued === 0 || served) this.gates.delete(gate);
     if (gate.queued > 0) this.gates.add(gate);
   }

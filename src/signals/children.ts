@@ -12,12 +12,17 @@ export class Children {
   readonly #alive = new Set<ChildProcess>();
   #sampling = false;
 
-  /** Node announces a child before it has spawned, so it has no pid yet. */
-  readonly track = (message: unknown): void => {
-    const child = (message as { process: ChildProcess }).process;
-    if (this.#alive.size >= MOST_CHILDREN) this.#forgetEnded();
-    if (this.#alive.size < MOST_CHILDREN) this.#alive.add(child);
-  };
+  /** Starts noticing children, and returns the function that stops it. */
+  watch(): () => void {
+    const channels = process.getBuiltinModule('node:diagnostics_channel');
+    // Node announces a child before it has spawned, so it has no pid yet.
+    const track = (message: unknown): void => {
+      if (this.#alive.size >= MOST_CHILDREN) this.#forgetEnded();
+      if (this.#alive.size < MOST_CHILDREN) this.#alive.add((message as { process: ChildProcess }).process);
+    };
+    channels.subscribe('child_process', track);
+    return () => void channels.unsubscribe('child_process', track);
+  }
 
   /** The result shows a little later. */
   sample(): void {
