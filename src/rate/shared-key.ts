@@ -43,11 +43,13 @@ export class SharedKey implements Claim {
   #tokens = 0;
   #tokensExpireAt = 0;
   #leaseSize = 0;
-  /** As of the last answer. Others can only have spent more since, so a refusal by it is right. */
+  /** As of the last answer. Others can only have spent more since. */
   #standing: Standing | undefined;
   #seenAt = 0;
   #remaining = 0;
   #resetMs = 0;
+  /** The least cost that the last answer refused. */
+  #refusedCost = Infinity;
   #dryUntil = 0;
   #periodEndsAt = 0;
   #requests = 0;
@@ -74,12 +76,14 @@ export class SharedKey implements Claim {
     const standing = this.#standing;
     const ageMs = now - this.#seenAt;
     if (standing === undefined || cost <= this.#remaining || ageMs > TRUST_MS) return undefined;
-    if (cost <= this.#held(now) || (this.#claiming && this.#remaining > 0)) return undefined;
+    if (cost <= this.#held(now)) return undefined;
     const verdict = decide(this.limit.algorithm, standing.state, 0, standing.now + ageMs, cost, false);
     const dryMs = this.#dryUntil - now;
     if (dryMs > verdict.retryAfterMs)
       return { ...verdict, allowed: false, remaining: 0, retryAfterMs: dryMs, resetMs: dryMs };
-    return verdict.allowed ? undefined : verdict;
+    // While anything remains others may have spent it, and the retry time would be too early.
+    const stillRefused = cost >= this.#refusedCost && verdict.remaining < this.#refusedCost;
+    return verdict.remaining === 0 || stillRefused ? verdict : undefined;
   }
 
   /** Keeps tokens that a request took and did not use, for this process's next request. */
@@ -130,8 +134,10 @@ export class SharedKey implements Claim {
   #settle(standing: Standing, sent: readonly Waiter[], now: number): void {
     const { algorithm, quota } = this.limit;
     const held = this.#held(now);
+    this.#refusedCost = Infinity;
     for (const { cost, resolve } of sent) {
       const verdict = decide(algorithm, standing.state, 0, standing.now, cost, true);
+      if (!verdict.allowed) this.#refusedCost = Math.min(this.#refusedCost, cost);
       resolve(held > 0 && verdict.allowed ? { ...verdict, remaining: verdict.remaining + held } : verdict);
     }
     if (this.#leaseWanted > 0) {
