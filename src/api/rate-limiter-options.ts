@@ -2,9 +2,10 @@ import { validatePolicy } from '../config/validate.ts';
 import type { RedisSettings } from '../policy/policy.ts';
 import { parseRedisUrl, type RedisInput } from '../policy/sections/redis.ts';
 import { parseBytes, parseCount, parseDuration, parseFlag, parseRate } from '../policy/units.ts';
-import { parseChoice, quote, suggest } from '../policy/wording.ts';
+import { parseChoice, quote } from '../policy/wording.ts';
 import { type LimiterSettings, WHEN_DOWN, type WhenDown } from '../rate/limiter.ts';
 import { type AlgorithmName, ALGORITHMS, MOST_SUB_WINDOWS, resolveQuota, signatureOf } from '../rate/quota.ts';
+import { explained, readOptions } from './options.ts';
 
 export interface RateLimiterOptions {
   /** What each key may spend, such as `5/min`, `100/s` or `10/15min`. */
@@ -48,21 +49,21 @@ const PARSERS = {
   shared: parseFlag,
   whenDown: (value: unknown) => parseChoice(value, WHEN_DOWN),
 };
-type Parsed = { [Name in keyof typeof PARSERS]?: ReturnType<(typeof PARSERS)[Name]> };
 
 export function readRateLimiterOptions(options: RateLimiterOptions): RateLimiterSettings {
   if (typeof options !== 'object' || options === null)
     throw new TypeError("rateLimiter() takes options, such as { allow: '5/min' }.");
-  const parsed: Record<string, unknown> = {};
-  for (const [name, value] of Object.entries(options)) {
-    if (!Object.hasOwn(PARSERS, name)) {
-      throw new TypeError(`rateLimiter() has no option ${quote(name)}. ${suggest(name, Object.keys(PARSERS))}`);
-    }
-    if (value !== undefined) parsed[name] = explained(name, () => PARSERS[name as keyof Parsed](value));
-  }
-  const { allow, name, redis, shared = false, whenDown, maxMemoryBytes, ...rest } = parsed as Parsed;
+  const {
+    allow,
+    name,
+    redis,
+    shared = false,
+    whenDown,
+    maxMemoryBytes,
+    ...rest
+  } = readOptions('rateLimiter()', options, PARSERS);
   if (allow === undefined) throw new TypeError("rateLimiter() needs a rate, such as { allow: '5/min' }.");
-  const quota = explained('algorithm', () => resolveQuota({ allow, ...rest }));
+  const quota = explained('rateLimiter()', () => resolveQuota({ allow, ...rest }));
   return {
     name: `code:${name ?? signatureOf(quota)}`,
     label: name ?? 'default',
@@ -72,14 +73,6 @@ export function readRateLimiterOptions(options: RateLimiterOptions): RateLimiter
     redis,
     shared: shared || redis !== undefined,
   };
-}
-
-function explained<Value>(option: string, read: () => Value): Value {
-  try {
-    return read();
-  } catch (error) {
-    throw new RangeError(`rateLimiter(): ${option}: ${(error as Error).message}`);
-  }
 }
 
 function parseName(value: unknown): string {

@@ -14,6 +14,8 @@ export interface Algorithm {
   readonly maxWidth: number;
   /** A state that is left alone for this long is as good as new. */
   readonly memoryMs: number;
+  /** How many numbers a state needs to hold one more spend. Only a state that can grow is asked. */
+  nextWidth?(cells: Cells, at: number): number;
   remaining(cells: Cells, at: number, now: number): number;
   /** Spends `cost`, which is at least 1, and returns how long the work must wait for its turn. */
   spend(cells: Cells, at: number, now: number, cost: number): number;

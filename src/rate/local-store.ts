@@ -1,11 +1,14 @@
 import type { Random } from '../base/random.ts';
-import { type Algorithm, newState } from './algorithm.ts';
+import type { Algorithm } from './algorithm.ts';
+import { Arena, ARENA_SLOT_WIDTH } from './arena.ts';
 import { KeyTable, newSeeds } from './key-table.ts';
 import { type Parts, settle } from './ledger.ts';
 import { carryOver, decide, type Verdict } from './verdict.ts';
 
 export const DEFAULT_MAX_MEMORY_BYTES = 64 * 2 ** 20;
 
+/** A state that can grow wider than this lives in an arena, and takes only the room that it needs. */
+const WIDEST_INLINE = 18;
 /** A full table forgets the least used of this many keys, and looks further while all of them are blocked. */
 const SAMPLE = 4;
 const LONGEST_SAMPLE = 256;
@@ -16,15 +19,21 @@ export class LocalStore {
   /** Keys that were forgotten while they still had a count. */
   evicted = 0;
   readonly #table: KeyTable;
+  readonly #arena: Arena | undefined;
   readonly #seeds: Int32Array;
-  readonly #unseen: number[];
+  readonly #unseen: Float64Array;
   #hand = 0;
 
   constructor(algorithm: Algorithm, maxBytes: number, seeds: Random | Int32Array) {
     this.algorithm = algorithm;
     this.#seeds = typeof seeds === 'function' ? newSeeds(seeds) : seeds;
-    this.#table = new KeyTable(algorithm, maxBytes, this.#seeds);
-    this.#unseen = newState(algorithm);
+    this.#unseen = new Float64Array(algorithm.width);
+    if (algorithm.maxWidth <= Math.max(algorithm.width, WIDEST_INLINE)) {
+      this.#table = new KeyTable(algorithm.maxWidth, maxBytes, this.#seeds);
+    } else {
+      this.#table = new KeyTable(ARENA_SLOT_WIDTH, maxBytes / 4, this.#seeds);
+      this.#arena = new Arena(this.#table, (maxBytes * 3) / 4);
+    }
   }
 
   get size(): number {
@@ -33,72 +42,83 @@ export class LocalStore {
 
   /** With `spend` false it only looks, and remembers no new key. */
   take(key: string, now: number, cost: number, spend: boolean): Verdict {
-    const table = this.#table;
-    let slot = table.find(key);
+    let slot = this.#table.find(key);
     if (slot < 0) {
       const spends = spend && cost > 0 && cost <= this.algorithm.capacity;
       if (!spends) return decide(this.algorithm, this.#unseen, 0, now, cost, false);
       slot = this.#add(now);
     }
-    const cells = table.cells(slot);
-    const length = cells.length;
-    const verdict = decide(this.algorithm, cells, table.at(slot), now, cost, spend);
-    table.mark(slot, !verdict.allowed);
-    if (cells.length !== length) this.#grew(length, cells.length, now);
+    const verdict = decide(this.algorithm, this.#cells, this.#at(slot), now, cost, spend);
+    this.#used(slot, !verdict.allowed, now);
     return verdict;
   }
 
   /** Settles a claim from another process, and returns the key's state from just before it. */
   claim(key: string, now: number, parts: Parts): number[] {
-    const table = this.#table;
-    const found = table.find(key);
+    const found = this.#table.find(key);
     const slot = found < 0 ? this.#add(now) : found;
-    const before = table.copy(slot);
-    const cells = table.cells(slot);
-    const length = cells.length;
-    table.mark(slot, settle(this.algorithm, cells, table.at(slot), now, parts) === 0);
-    if (cells.length !== length) this.#grew(length, cells.length, now);
+    const at = this.#at(slot);
+    const before = [...this.#cells.subarray(at, at + (this.#arena?.lengthOf(slot) ?? this.algorithm.maxWidth))];
+    this.#used(slot, settle(this.algorithm, this.#cells, at, now, parts) === 0, now);
     return before;
   }
 
   reset(key: string): void {
     const slot = this.#table.find(key);
-    if (slot >= 0) this.#table.remove(slot);
+    if (slot >= 0) this.#remove(slot);
   }
 
   /** Looks at the next `count` keys, and drops those that are as good as new. */
   sweep(now: number, count: number): void {
     for (let left = Math.min(count, this.size); left > 0; left--) {
       const slot = this.#nextSlot();
-      if (this.#remaining(slot, now) >= this.algorithm.capacity) this.#table.remove(slot);
+      if (this.#remaining(slot, now) >= this.algorithm.capacity) this.#remove(slot);
     }
   }
 
   /** A store for another quota, in which each key has already used what it had used here. */
   changedTo(algorithm: Algorithm, maxBytes: number, now: number): LocalStore {
     const store = new LocalStore(algorithm, maxBytes, this.#seeds);
-    const table = store.#table;
     store.evicted = this.evicted;
     for (let slot = 0; slot < this.size; slot++) {
       const used = this.algorithm.capacity - this.#remaining(slot, now);
       if (used <= 0) continue;
-      while (table.full) store.#evict(now);
-      const added = table.addFrom(this.#table, slot);
-      carryOver(algorithm, table.cells(added), table.at(added), now, used);
-      table.mark(added, this.#table.isMarked(slot));
+      store.#table.seek(this.#table, slot);
+      const added = store.#add(now);
+      carryOver(algorithm, store.#cells, store.#at(added), now, used);
+      store.#used(added, this.#table.isMarked(slot), now);
     }
     return store;
   }
 
-  #add(now: number): number {
-    if (!this.#table.full) this.sweep(now, 2);
-    while (this.#table.full) this.#evict(now);
-    return this.#table.add();
+  get #cells(): Float64Array {
+    return this.#arena === undefined ? this.#table.cells : this.#arena.cells;
   }
 
-  #grew(fromLength: number, toLength: number, now: number): void {
-    this.#table.grew(fromLength, toLength);
-    while (this.#table.overweight && this.size > 1) this.#evict(now);
+  #at(slot: number): number {
+    return this.#arena === undefined ? this.#table.at(slot) : this.#arena.at(slot);
+  }
+
+  #add(now: number): number {
+    if (this.size === this.#table.maxSize) this.#evict(now);
+    else this.sweep(now, 2);
+    const slot = this.#table.add();
+    this.#arena?.grow(slot, 2 * this.algorithm.width);
+    return slot;
+  }
+
+  #used(slot: number, refused: boolean, now: number): void {
+    this.#table.mark(slot, refused);
+    if (this.#arena !== undefined) this.#makeRoom(this.#arena, slot, now);
+  }
+
+  /** A block always has room for the spends of one more instant, so the algorithms never ask for any. */
+  #makeRoom(arena: Arena, slot: number, now: number): void {
+    const length = arena.lengthOf(slot);
+    if (this.algorithm.nextWidth!(arena.cells, arena.at(slot)) > length) {
+      arena.grow(slot, Math.min(2 * length, this.algorithm.maxWidth));
+    }
+    while (arena.full && this.size > 1) this.#evict(now);
   }
 
   /** Forgets the key that loses least by it. A key whose last request was refused goes last of all. */
@@ -116,7 +136,13 @@ export class LocalStore {
       }
     }
     if (best < capacity) this.evicted++;
-    this.#table.remove(chosen);
+    this.#remove(chosen);
+  }
+
+  #remove(slot: number): void {
+    this.#arena?.free(slot);
+    this.#table.remove(slot);
+    this.#arena?.trim();
   }
 
   #nextSlot(): number {
@@ -124,6 +150,6 @@ export class LocalStore {
   }
 
   #remaining(slot: number, now: number): number {
-    return this.algorithm.remaining(this.#table.cells(slot), this.#table.at(slot), now);
+    return this.algorithm.remaining(this.#cells, this.#at(slot), now);
   }
 }

@@ -27,6 +27,10 @@ export class SlidingLog implements Algorithm {
     this.maxWidth = 2 + 2 * (rate.count <= SHORT ? rate.count : 2 * Math.min(rate.count, maxEntries + 1));
   }
 
+  nextWidth(cells: Cells, at: number): number {
+    return Math.min(this.maxWidth, 4 + 2 * cells[at + LENGTH]!);
+  }
+
   remaining(cells: Cells, at: number, now: number): number {
     const first = firstAbove(cells, at, EXPIRES_AT, now);
     if (first === cells[at + LENGTH]) return this.capacity;

@@ -33,7 +33,11 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
   function open(quota) {
     const clock = new VirtualClock();
     const limiters = STORES[store]({ name: 'test', quota }, clock);
-    return { clock, limiters, take: async (key, cost = 1, process = 0) => limiters[process % limiters.length].take(key, cost) };
+    return {
+      clock,
+      limiters,
+      take: async (key, cost = 1, process = 0) => limiters[process % limiters.length].take(key, cost),
+    };
   }
 
   describe.each(ALGORITHMS)('%s', (algorithm) => {
@@ -87,15 +91,24 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
       expect(refusals).toBeGreaterThan(50);
     });
 
-    test.each([5, 1000, 30 * DAY_MS, 365 * DAY_MS])('counts exactly in a window of %d ms, with no timers', async (windowMs) => {
-      const { clock, take } = open({ algorithm, allow: { count: 7, windowMs }, ...(algorithm === 'leaky-bucket' && { maxWaitMs: Math.ceil((windowMs * 6) / 7) }) });
-      const burst = async () => (await Promise.all(Array.from({ length: 20 }, (_, at) => take('a', 1, at)))).filter((each) => each.allowed).length;
-      const size = algorithm === 'leaky-bucket' && windowMs === 5 ? 8 : 7;
-      expect(await burst()).toBe(size);
-      expect(clock.pending).toBe(0);
-      clock.advance(2 * windowMs);
-      expect(await burst()).toBe(size);
-    });
+    test.each([5, 1000, 30 * DAY_MS, 365 * DAY_MS])(
+      'counts exactly in a window of %d ms, with no timers',
+      async (windowMs) => {
+        const { clock, take } = open({
+          algorithm,
+          allow: { count: 7, windowMs },
+          ...(algorithm === 'leaky-bucket' && { maxWaitMs: Math.ceil((windowMs * 6) / 7) }),
+        });
+        const burst = async () =>
+          (await Promise.all(Array.from({ length: 20 }, (_, at) => take('a', 1, at)))).filter((each) => each.allowed)
+            .length;
+        const size = algorithm === 'leaky-bucket' && windowMs === 5 ? 8 : 7;
+        expect(await burst()).toBe(size);
+        expect(clock.pending).toBe(0);
+        clock.advance(2 * windowMs);
+        expect(await burst()).toBe(size);
+      },
+    );
 
     test('is not stopped by a wall clock that steps back', async () => {
       const { clock, take } = open({ algorithm, allow: { count: 2, windowMs: 1000 } });
@@ -109,7 +122,8 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
     test('keeps what a key has used when the quota changes', async () => {
       const { limiters, take } = open({ algorithm, allow: { count: 20, windowMs: 50_000 } });
       for (let spent = 0; spent < 12; spent++) await take('a', 1, spent);
-      for (const limiter of limiters) limiter.update({ name: 'test', quota: { algorithm: 'fixed-window', allow: { count: 15, windowMs: 9000 } } });
+      for (const limiter of limiters)
+        limiter.update({ name: 'test', quota: { algorithm: 'fixed-window', allow: { count: 15, windowMs: 9000 } } });
       expect(await take('a')).toMatchObject({ allowed: true, remaining: 2 });
     });
   });
@@ -121,8 +135,10 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
   ])('by default, no window of %d in %d ms ever holds more', async (count, windowMs) => {
     const { clock, take } = open(resolveQuota({ allow: { count, windowMs } }));
     const times = [];
-    for (; clock.time < 3 * windowMs; clock.advance(windowMs / count / 4)) if ((await take('a')).allowed) times.push(clock.time);
-    for (let index = count; index < times.length; index++) expect(times[index] - times[index - count]).toBeGreaterThanOrEqual(windowMs);
+    for (; clock.time < 3 * windowMs; clock.advance(windowMs / count / 4))
+      if ((await take('a')).allowed) times.push(clock.time);
+    for (let index = count; index < times.length; index++)
+      expect(times[index] - times[index - count]).toBeGreaterThanOrEqual(windowMs);
     expect(times.length).toBe(3 * count);
   });
 });
@@ -130,7 +146,11 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
 test('a token bucket refills evenly when it is named, has a burst, or is a pace', () => {
   const allow = { count: 5, windowMs: 60_000 };
   expect(resolveQuota({ allow }).strict).toBe(true);
-  for (const written of [{ allow, algorithm: 'token-bucket' }, { allow, burst: 5 }, { allow: { count: 5, windowMs: 1000 } }]) {
+  for (const written of [
+    { allow, algorithm: 'token-bucket' },
+    { allow, burst: 5 },
+    { allow: { count: 5, windowMs: 1000 } },
+  ]) {
     const clock = new VirtualClock();
     const [limiter] = STORES.memory({ name: 'test', quota: resolveQuota(written) }, clock);
     limiter.take('a', 5);

@@ -86,7 +86,11 @@ test('a journal stays short under endless claims', async () => {
 });
 
 test('a flood of callers leaves a bounded number of entries', () => {
-  const { ledger, limiters } = fleet(1, { algorithm: 'token-bucket', allow: { count: 5, windowMs: 1000 } }, { whenDown: 'open' });
+  const { ledger, limiters } = fleet(
+    1,
+    { algorithm: 'token-bucket', allow: { count: 5, windowMs: 1000 } },
+    { whenDown: 'open' },
+  );
   ledger.reachable = false;
   for (let index = 0; index < 100_000; index++) limiters[0].take(String(index), 1);
   expect(limiters[0].keys).toBeLessThanOrEqual(20_000);
@@ -97,7 +101,11 @@ test.each([
   ['open', 100],
   ['closed', 0],
 ])('with the ledger out of reach, whenDown: %s allows %d', async (whenDown, allowed) => {
-  const { ledger, seen, offer } = fleet(4, { algorithm: 'fixed-window', allow: { count: 12, windowMs: HOUR_MS } }, { whenDown });
+  const { ledger, seen, offer } = fleet(
+    4,
+    { algorithm: 'fixed-window', allow: { count: 12, windowMs: HOUR_MS } },
+    { whenDown },
+  );
   Object.assign(ledger, { reachable: false, members: 4 });
   await offer(10, 10);
   expect(seen).toMatchObject({ allowed, waited: 0 });

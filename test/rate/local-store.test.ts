@@ -9,30 +9,33 @@ const open = (algorithm, count, maxBytes = DEFAULT_MAX_MEMORY_BYTES) =>
   new LocalStore(algorithmFor({ algorithm, allow: { count, windowMs: 1000 } }), maxBytes, seededRandom(2));
 
 describe.each(ALGORITHMS)('%s', (algorithm) => {
-  test.each([5, 40])('keeps thousands of keys apart at a quota of %d, as the table grows, sweeps and shrinks', (count) => {
-    const store = open(algorithm, count);
-    const states = new Map();
-    const random = seededRandom(3);
-    let largest = 0;
-    let wrong = 0;
-    for (let step = 0, now = 0; step < 60_000; step++) {
-      const key = `user:${Math.floor(random() ** 3 * (step % 20_000 < 10_000 ? 3000 : 10))}`;
-      if (random() < 0.2) now++;
-      if (step % 100 === 0) store.sweep(now, 200);
-      if (random() < 0.01) {
-        store.reset(key);
-        states.delete(key);
+  test.each([5, 40])(
+    'keeps thousands of keys apart at a quota of %d, as the table grows, sweeps and shrinks',
+    (count) => {
+      const store = open(algorithm, count);
+      const states = new Map();
+      const random = seededRandom(3);
+      let largest = 0;
+      let wrong = 0;
+      for (let step = 0, now = 0; step < 60_000; step++) {
+        const key = `user:${Math.floor(random() ** 3 * (step % 20_000 < 10_000 ? 3000 : 10))}`;
+        if (random() < 0.2) now++;
+        if (step % 100 === 0) store.sweep(now, 200);
+        if (random() < 0.01) {
+          store.reset(key);
+          states.delete(key);
+        }
+        if (!states.has(key)) states.set(key, newState(store.algorithm));
+        const expected = decide(store.algorithm, states.get(key), 0, now, 1, true);
+        const { allowed, remaining, resetMs } = store.take(key, now, 1, true);
+        if (allowed !== expected.allowed || remaining !== expected.remaining || resetMs !== expected.resetMs) wrong++;
+        largest = Math.max(largest, store.size);
       }
-      if (!states.has(key)) states.set(key, newState(store.algorithm));
-      const expected = decide(store.algorithm, states.get(key), 0, now, 1, true);
-      const { allowed, remaining, resetMs } = store.take(key, now, 1, true);
-      if (allowed !== expected.allowed || remaining !== expected.remaining || resetMs !== expected.resetMs) wrong++;
-      largest = Math.max(largest, store.size);
-    }
-    expect(wrong).toBe(0);
-    expect(largest).toBeGreaterThan(50);
-    expect(store.size).toBeLessThanOrEqual(10);
-  });
+      expect(wrong).toBe(0);
+      expect(largest).toBeGreaterThan(50);
+      expect(store.size).toBeLessThanOrEqual(10);
+    },
+  );
 
   test.each([1, 5, 40])('a flood of new keys never pushes out a blocked one, at a quota of %d', (count) => {
     const store = open(algorithm, count, 64 * 1024);
@@ -57,7 +60,8 @@ test('logs that grow after they were added stay within the cap', () => {
 test('half a million similar keys all get a count of their own', () => {
   const store = open('fixed-window', 1);
   let allowed = 0;
-  for (let index = 0; index < 500_000; index++) if (store.take(`10.${index >> 16}.${(index >> 8) & 255}.${index & 255}`, 0, 1, true).allowed) allowed++;
+  for (let index = 0; index < 500_000; index++)
+    if (store.take(`10.${index >> 16}.${(index >> 8) & 255}.${index & 255}`, 0, 1, true).allowed) allowed++;
   expect(allowed).toBe(500_000);
 });
 
