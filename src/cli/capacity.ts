@@ -4,10 +4,12 @@ import { parseCount } from '../policy/units.ts';
 import { type CapacityObserver, measureCapacity } from './capacity/measure.ts';
 import { describeStep, formatCapacity } from './capacity/report.ts';
 import { suggestPolicy } from './capacity/suggest.ts';
+import { headerOption } from './header-option.ts';
 import { formatNumber } from './load/format.ts';
 import { optionParser, parseLoadDuration, parseLoadRate } from './load/options.ts';
-import { progressLine } from './load/progress.ts';
+import { type ProgressLine, progressLine } from './load/progress.ts';
 import { encodeRequest, parseTarget } from './load/request.ts';
+import { printJson } from './print.ts';
 
 const DEFAULT_FROM_PER_SECOND = 10;
 const DEFAULT_MAX_PER_SECOND = 10_000;
@@ -36,7 +38,7 @@ export function registerCapacityCommand(program: Command): void {
     .description('Steps load up until the service fails, and reports the knee. Aim it only at a service of your own.')
     .argument('<url>', 'what to request, such as http://localhost:3000/search?q=a')
     .option('-X, --method <method>', 'the method (default: GET, or POST with --data)')
-    .option('-H, --header <header>', "a header, as 'name: value'; may be repeated", repeated(parseHeader))
+    .addOption(headerOption())
     .option('-d, --data <body>', 'the body, or @FILE to read it from a file')
     .option('-k, --insecure', 'accept any TLS certificate')
     .option('--latency <time>', 'the slowest acceptable response (default: 250ms, more for a slow service)', time)
@@ -44,20 +46,14 @@ export function registerCapacityCommand(program: Command): void {
     .option('--step <time>', 'how long each rate is measured (default: 3s, more for a slow service)', time)
     .option('--max-rate <rate>', `never offer more (default: ${DEFAULT_MAX_PER_SECOND}/s)`, rate)
     .option('--max-time <time>', `never run longer (default: ${DEFAULT_MAX_TIME_MS / 60_000}min)`, time)
-    .option('--pid <pid>', "report this process's CPU and memory; may be repeated", repeated(parseCount))
+    .option('--pid <pid>', "report this process's CPU and memory; may be repeated", addPid)
     .option('--min <rate>', 'exit with 1 unless the service sustains this rate', rate)
     .option('--json', 'print the result as JSON')
     .action(runCapacity);
 }
 
-function repeated<Value>(parse: (text: string) => Value): (text: string, earlier?: Value[]) => Value[] {
-  return (text, earlier = []) => [...earlier, optionParser(parse)(text)];
-}
-
-function parseHeader(text: string): [string, string] {
-  const colon = text.indexOf(':');
-  if (colon < 1) throw new RangeError("Write a header as 'name: value'.");
-  return [text.slice(0, colon).trim(), text.slice(colon + 1).trim()];
+function addPid(text: string, earlier: number[] = []): number[] {
+  return [...earlier, optionParser(parseCount)(text)];
 }
 
 async function runCapacity(address: string, flags: Flags): Promise<void> {
@@ -85,9 +81,8 @@ async function runCapacity(address: string, flags: Flags): Promise<void> {
   );
   const policy = suggestPolicy(capacity, method, url.pathname);
   const passed = min === undefined ? undefined : capacity.kneePerSecond >= min;
-  console.log(
-    flags.json ? JSON.stringify({ request, ...capacity, policy, passed }, null, 2) : formatCapacity(capacity, policy),
-  );
+  if (flags.json) printJson({ request, ...capacity, policy, passed });
+  else console.log(formatCapacity(capacity, policy));
   if (passed === false) {
     console.error(`\nThe highest rate that held, ${capacity.kneePerSecond}/s, is under --min ${min}/s.`);
     process.exitCode = 1;
@@ -95,7 +90,7 @@ async function runCapacity(address: string, flags: Flags): Promise<void> {
 }
 
 function showProgress(request: string): CapacityObserver {
-  let line: ReturnType<typeof progressLine> | undefined;
+  let line: ProgressLine | undefined;
   return {
     onStart({ medianMs }, onTimeMs) {
       console.error(

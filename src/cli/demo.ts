@@ -7,6 +7,7 @@ import { runPhases } from './load/open-loop.ts';
 import { optionParser, parseLoadDuration } from './load/options.ts';
 import type { LoadResult } from './load/phase-record.ts';
 import { progressLine } from './load/progress.ts';
+import { printJson } from './print.ts';
 
 const OVERLOAD = 3;
 const DEFAULT_DURATION_MS = 10_000;
@@ -22,7 +23,8 @@ export function registerDemoCommand(program: Command): void {
     .option('--json', 'print the result as JSON')
     .action(async ({ duration = DEFAULT_DURATION_MS, json }: { duration?: number; json?: boolean }) => {
       const result = await runDemo(duration);
-      console.log(json ? JSON.stringify(result, null, 2) : formatDemo(result));
+      if (json) printJson(result);
+      else console.log(formatDemo(result));
     });
 }
 
