@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { createRequire } from 'node:module';
-import { type AddressInfo, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import type { RequestKind } from '../load/request.ts';
 import { type Service, startService } from '../load/service.ts';
@@ -29,11 +27,10 @@ export function passwordService(): Example {
     framework,
     startBare: () => startService([script], { env }),
     async startProtected() {
-      const adminPort = await freePort();
       const service = await startService(['--require', require.resolve('spillway/register'), script], {
-        env: { ...env, ADMIN_PORT: String(adminPort), SPILLWAY_POLICY: join(folder, 'spillway.yaml') },
+        env: { ...env, ADMIN_PORT: '0', SPILLWAY_POLICY: join(folder, 'spillway.yaml') },
       });
-      return { ...service, livePage: `http://127.0.0.1:${adminPort}/` };
+      return { ...service, livePage: await service.printed(/live page at (http:\S+\/)/) };
     },
   };
 }
@@ -44,12 +41,4 @@ function isInstalled(require: NodeJS.Require, name: string): boolean {
   } catch {
     return false;
   }
-}
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }

@@ -1,6 +1,7 @@
 // Runs a service to put load on, in a process of its own that never outlives this one.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 const START_TIMEOUT_MS = 30_000;
 const KEPT_OUTPUT_LENGTH = 256 * 1024;
@@ -20,6 +21,8 @@ export interface Service {
   readonly child: ChildProcess;
   /** The end of what it has printed, on either stream. */
   output(): string;
+  /** Waits for `pattern` in its output, and gives the first group. If that never comes, it stops the service and throws. */
+  printed(pattern: RegExp): Promise<string>;
   stop(): Promise<void>;
 }
 
@@ -53,28 +56,26 @@ export async function startService(args: readonly string[], options: ServiceOpti
   killAtExit(child);
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
   let output = '';
+  let closed = false;
+  child.once('close', () => (closed = true));
+  for (const stream of [child.stdout!, child.stderr!]) {
+    stream.setEncoding('utf8').on('data', (text: string) => (output = (output + text).slice(-KEPT_OUTPUT_LENGTH)));
+  }
 
   async function stop(): Promise<void> {
     child.kill('SIGKILL');
     await exited;
   }
 
-  let timer: NodeJS.Timeout | undefined;
-  const port = await new Promise<number | undefined>((resolve) => {
-    timer = setTimeout(resolve, START_TIMEOUT_MS, undefined);
-    child.once('close', () => resolve(undefined));
-    for (const stream of [child.stdout!, child.stderr!]) {
-      stream.setEncoding('utf8').on('data', (text: string) => {
-        output = (output + text).slice(-KEPT_OUTPUT_LENGTH);
-        const found = ready.exec(output);
-        if (found) resolve(Number(found[1]));
-      });
-    }
-  });
-  clearTimeout(timer);
-  if (port === undefined) {
+  async function printed(pattern: RegExp): Promise<string> {
+    const untilMs = performance.now() + START_TIMEOUT_MS;
+    while (!pattern.test(output) && !closed && performance.now() < untilMs) await sleep(1);
+    const found = pattern.exec(output)?.[1];
+    if (found !== undefined) return found;
     await stop();
     throw new Error(`The service did not start: node ${args.join(' ')}\n${output}`);
   }
-  return { url: `http://127.0.0.1:${port}`, port, pid: child.pid!, child, output: () => output, stop };
+
+  const port = Number(await printed(ready));
+  return { url: `http://127.0.0.1:${port}`, port, pid: child.pid!, child, output: () => output, printed, stop };
 }
