@@ -6,8 +6,10 @@ import { awaitRecovery, type CalmLatency, measureCalm } from './probe.ts';
 import { bracket, nextRate, type SearchRange } from './search.ts';
 import { type Usage, watchUsage } from './usage.ts';
 
-/** A rate holds when this share of its requests is served in time. */
+/** A rate holds when this share of its requests is served in time, and no queue builds up. */
 export const HELD_SHARE = 0.99;
+// A rate a little over capacity is still served in time when a step ends, but its queue gives it away.
+const MAX_GROWTH_OF_LATENCY = 1 / 8;
 // A queue that grows slowly takes many times the allowed latency to show.
 const LATENCIES_PER_STEP = 10;
 const WARMUP_SHARE = 0.25;
@@ -28,7 +30,7 @@ export interface CapacityObserver {
   onStep(step: Step): void;
 }
 
-export type Step = Omit<LoadResult, 'kinds'> & Partial<Usage> & { readonly held: boolean };
+export type Step = Omit<LoadResult, 'kinds'> & Partial<Usage> & { readonly held: boolean; readonly queueGrew: boolean };
 
 export interface Capacity {
   /** The highest rate that held, or 0. */
@@ -94,7 +96,9 @@ async function runStep(
     connections: Math.min(64, Math.ceil(ratePerSecond / 4)),
     onProgress: (progress) => observer.onProgress(ratePerSecond, progress),
   });
-  return { ...result, ...(await usage), held: result.onTime >= HELD_SHARE * result.offered && result.offered > 0 };
+  const queueGrew = result.queueGrowthMs > MAX_GROWTH_OF_LATENCY * onTimeMs;
+  const held = result.offered > 0 && result.onTime >= HELD_SHARE * result.offered && !queueGrew;
+  return { ...result, ...(await usage), held, queueGrew };
 }
 
 /** A stalled service also uses up the generator's connections, but then requests time out. */

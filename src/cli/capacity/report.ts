@@ -14,7 +14,7 @@ const LOWER_BOUNDS: Record<Exclude<Capacity['limitedBy'], 'service'>, string> = 
 
 export function describeStep(step: Step): string {
   const onTime = formatPercent(step.onTime / step.offered).padStart(6);
-  return `${formatNumber(step.ratePerSecond).padStart(7)}/s  ${step.held ? 'held  ' : 'failed'}  ${onTime} in time`;
+  return `${formatNumber(step.ratePerSecond).padStart(7)}/s  ${step.held ? 'held  ' : 'failed'}  ${onTime} in time${step.queueGrew ? ', with a growing queue' : ''}`;
 }
 
 export function formatCapacity(capacity: Capacity, policy: string | undefined): string {
@@ -71,5 +71,6 @@ function causesOf(step: Step): string {
       ([answer, count]) => `${formatNumber(count)} ${Number(answer) ? `with status ${answer}` : `lost (${answer})`}`,
     );
   if (step.served > step.onTime) causes.unshift(`${formatNumber(step.served - step.onTime)} late`);
+  if (step.queueGrew) causes.push(`a queue that grew by ${formatNumber(step.queueGrowthMs)} ms`);
   return causes.join(', ') || 'the step was too short to hold a request';
 }

@@ -9,6 +9,8 @@ export interface Arrival {
   /** From the start of the load. */
   readonly atMs: number;
   readonly phase: number;
+  /** How far into its phase, from 0 to 1. */
+  readonly position: number;
 }
 
 /** A Poisson process. Its gaps have no memory, so each phase may start afresh. */
@@ -16,7 +18,9 @@ export function* poissonArrivals(phases: readonly Phase[], random: Random): Gene
   let startMs = 0;
   for (const [phase, { ratePerSecond, durationMs }] of phases.entries()) {
     const gapMs = (): number => (-Math.log(1 - random()) * 1000) / ratePerSecond;
-    for (let atMs = gapMs(); atMs < durationMs; atMs += gapMs()) yield { atMs: startMs + atMs, phase };
+    for (let atMs = gapMs(); atMs < durationMs; atMs += gapMs()) {
+      yield { atMs: startMs + atMs, phase, position: atMs / durationMs };
+    }
     startMs += durationMs;
   }
 }

@@ -2,7 +2,7 @@
 // Latency counts from the planned arrival, so a stall in the target or in the generator cannot hide.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { seededRandom } from '../../base/random.ts';
-import { type Phase, poissonArrivals } from './arrivals.ts';
+import { type Arrival, type Phase, poissonArrivals } from './arrivals.ts';
 import type { Answer } from './connection.ts';
 import { type LoadResult, PhaseRecord } from './phase-record.ts';
 import { checkPhases, type Client, connectClient, type Target, totalMs } from './plan.ts';
@@ -80,12 +80,12 @@ class Run {
     const reporter = setInterval(report, PROGRESS_MS);
     try {
       let sentThisTurn = 0;
-      for (const { atMs, phase } of poissonArrivals(this.#phases, seededRandom(seed))) {
-        if (atMs > this.#elapsedMs || ++sentThisTurn === SENDS_PER_TURN) {
-          await this.#waitUntil(atMs);
+      for (const arrival of poissonArrivals(this.#phases, seededRandom(seed))) {
+        if (arrival.atMs > this.#elapsedMs || ++sentThisTurn === SENDS_PER_TURN) {
+          await this.#waitUntil(arrival.atMs);
           sentThisTurn = 0;
         }
-        this.#arrive(atMs, this.#records[phase]!);
+        this.#arrive(arrival);
       }
       await this.#waitUntil(endMs);
       while (this.#pending > 0) await this.#waitUntil(this.#elapsedMs + POLL_MS);
@@ -105,14 +105,15 @@ class Run {
     } while (atMs > this.#elapsedMs);
   }
 
-  #arrive(atMs: number, record: PhaseRecord): void {
+  #arrive({ atMs, phase, position }: Arrival): void {
+    const record = this.#records[phase]!;
     const request = this.#client.nextRequest();
     const { timeoutMs = 1000, retries = 0 } = this.#options;
     const latenessMs = this.#elapsedMs - atMs;
     const end = (answer: Answer): void => {
       this.#pending--;
       this.#outcomes[outcomeOf(answer)]++;
-      record.record(request.name, answer, this.#elapsedMs - atMs);
+      record.record(request.name, position, answer, this.#elapsedMs - atMs);
     };
     this.#pending++;
     record.lateness.record(latenessMs);

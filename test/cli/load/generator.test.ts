@@ -56,6 +56,17 @@ test('a stall in the generator counts as latency, and is owned up to', async () 
   expect(result.bottleneck).toMatch(/fell behind/);
 });
 
+test('a queue that keeps growing is measured', async () => {
+  let freeAtMs = 0;
+  const { url } = await serve((request, response) => {
+    freeAtMs = Math.max(freeAtMs, performance.now()) + 10;
+    setTimeout(hello, freeAtMs - performance.now(), request, response);
+  });
+  // By the last quarter, 90 requests have brought 900 ms of work in 225 ms.
+  const { queueGrowthMs } = await runLoad({ ...BRIEF, url });
+  expect(queueGrowthMs).toBeGreaterThan(400);
+});
+
 test('running out of connections is blamed on the generator', async () => {
   const { url } = await serve((request, response) => setTimeout(hello, 400, request, response));
   const result = await runLoad({ ...BRIEF, url, maxConnections: 5 });
