@@ -15,21 +15,36 @@ const VALUE_SHAPES = new RegExp(
     .join('|'),
   'u',
 );
-const GRPC_SERVICE = /^(?:[a-z][a-z\d_]*\.)+(?:[A-Z][a-z\d]*)+$/;
+const SHORT_WORD = /^(?:[a-z]{1,7}|(?=.*[g-z])[a-z]{8,9})$/;
+const GRPC_SERVICE = /^(?:[a-z][a-z\d_]*\.)+[A-Z]\w*$/;
 const LONG_RUNS = /[a-z\d]{10,}/gi;
 
 export function isIdentifier(segment: string): boolean {
-  const first = segment.charCodeAt(0);
-  const last = segment.charCodeAt(segment.length - 1);
-  if (segment.length > LONGEST_WORD || (isDigit(first) && isDigit(last))) return true;
-  if (segment.includes('.') && GRPC_SERVICE.test(segment)) return false;
+  if (SHORT_WORD.test(segment)) return false;
+  if (segment.length > LONGEST_WORD || plainIdentifierEnd(segment, 0) > 0) return true;
+  // The digits in a name such as acme.v1beta2.S3Service add up to more than one word may have.
+  if (GRPC_SERVICE.test(segment)) return segment.split('.').some(isIdentifier);
   if (VALUE_SHAPES.test(segment)) return true;
   if (segment.length >= 16 && /[a-z]/.test(segment) && count(segment, /[A-Z]/g) >= segment.length * 0.3) return true;
   return segment.length >= 10 && (segment.match(LONG_RUNS)?.some(looksRandom) ?? false);
 }
 
-function isDigit(code: number): boolean {
-  return code >= 48 && code <= 57;
+/**
+ * Where the segment that begins at `start` ends, if it is of the commonest kind of identifier, or else 0.
+ * That is a number, or letters, digits, hyphens and underscores with three digits or three hyphens among them.
+ */
+export function plainIdentifierEnd(target: string, start: number): number {
+  let digits = 0;
+  let hyphens = 0;
+  let end = start;
+  for (; end < target.length; end++) {
+    const code = target.charCodeAt(end);
+    if (code >= 48 && code <= 57) digits++;
+    else if (code === 45) hyphens++;
+    else if (code === 47 || code === 63) break;
+    else if (code !== 95 && ((code | 32) < 97 || (code | 32) > 122)) return 0;
+  }
+  return digits >= 3 || hyphens >= 3 || (digits > 0 && digits === end - start) ? end : 0;
 }
 
 /** Words, even joined in camel case, have vowels, change case seldom and keep digits at their ends. */

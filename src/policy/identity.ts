@@ -1,6 +1,6 @@
 import { parsePriority, PRIORITY_HEADER, type Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
-import { addressKey, parseAddress, UNIX_PEER, type Address, type Ipaddr } from './addresses.ts';
+import { addressKey, ipv4Bits, ipv4Range, parseAddress, UNIX_PEER, type Address, type Ipaddr } from './addresses.ts';
 import { requestStartMs, SkewFilter, timeoutMs } from './deadlines.ts';
 import type { Policy } from './policy.ts';
 import { detach, hashText, headerText } from './text.ts';
@@ -17,7 +17,8 @@ const MOST_HOPS_KEPT = 10_000;
 const MOST_PROXIES = 32;
 const LONGEST_ADDRESS = 64;
 const LONGEST_CALLER = 128;
-const PLAIN_IPV4 = /^(?:::ffff:)?((?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4})$/;
+const MAPPED = '::ffff:';
+const UNKNOWN = 'unknown';
 
 /** Who sent a request, and what its headers may claim. Nothing here throws, whatever the request holds. */
 export class Identity {
@@ -25,12 +26,14 @@ export class Identity {
   readonly #ipaddr: () => Ipaddr;
   readonly #trustsAny: boolean;
   readonly #hops = new Map<string, Hop>();
-  #ranges: [Address, number][] | undefined;
+  readonly #ipv4Ranges: readonly { first: number; last: number }[];
+  #ipv6Ranges: [Address, number][] | undefined;
 
   constructor(policy: Policy, ipaddr: () => Ipaddr) {
     this.#policy = policy;
     this.#ipaddr = ipaddr;
     this.#trustsAny = policy.trustedProxies.length > 0;
+    this.#ipv4Ranges = policy.trustedProxies.flatMap((range) => ipv4Range(range) ?? []);
   }
 
   /** The client's address in one spelling: the nearest hop that is not a trusted proxy. */
@@ -46,7 +49,7 @@ export class Identity {
       hop = next;
       end = comma;
     }
-    return hop.key;
+    return forwarded.length > LONGEST_ADDRESS ? detach(hop.key) : hop.key;
   }
 
   /** The policy's caller header, or else the address. It may be an API key, so never show or store it as it is. */
@@ -59,7 +62,7 @@ export class Identity {
   keyedBy(header: string, request: RequestFacts): string {
     const value = headerText(request.headers[header]);
     if (value === undefined || value === '') return this.address(request);
-    if (value.length <= LONGEST_CALLER) return `=${value}`;
+    if (value.length <= LONGEST_CALLER) return couldPoseAsAnother(value) ? `=${value}` : value;
     return ['#', hashText(value), hashText(value, value.length), value.slice(-32)].join(':');
   }
 
@@ -77,7 +80,7 @@ export class Identity {
   }
 
   /** The time left by a trusted peer's timeout headers, else Infinity. They are relative, so no clock is read. */
-  budgetMs(request: RequestFacts, _wallNow?: () => number): number {
+  budgetMs(request: RequestFacts): number {
     if (!this.#trustsAny) return Infinity;
     const leftMs = timeoutMs(request.headers);
     return leftMs === Infinity || this.trusts(request) ? leftMs : Infinity;
@@ -99,33 +102,47 @@ export class Identity {
   #peer(request: RequestFacts): Hop {
     const socket = request.socket as { remoteAddress?: string; destroyed?: boolean } | undefined;
     const address = socket?.remoteAddress;
-    if (address !== undefined) return this.#hop(address) ?? { key: 'unknown', trusted: false };
+    if (address !== undefined) return this.#hop(address) ?? { key: UNKNOWN, trusted: false };
     // A TCP socket loses its address too, once it is closed, and must not gain trust by that.
     const trusted = socket?.destroyed === false && this.#policy.trustedProxies.includes(UNIX_PEER);
-    return { key: 'unknown', trusted };
+    return { key: UNKNOWN, trusted };
   }
 
   #hop(text: string): Hop | undefined {
-    const known = this.#hops.get(text);
-    if (known !== undefined || text.length > LONGEST_ADDRESS) return known;
-    const hop = this.#readHop(text);
-    if (hop === undefined) return undefined;
+    if (text.length > LONGEST_ADDRESS) return undefined;
+    // IPv4 clients are the many, and are quicker to read than to remember.
+    const dotted = text.startsWith(MAPPED) ? text.slice(MAPPED.length) : text;
+    const bits = ipv4Bits(dotted);
+    if (bits >= 0 && !this.#trustsIpv4(bits)) return { key: dotted, trusted: false };
+
+    let hop = this.#hops.get(text);
+    if (hop !== undefined) return hop;
+    const kept = detach(text);
+    hop = bits >= 0 ? { key: detach(dotted), trusted: true } : this.#readUnusual(kept);
     if (this.#hops.size >= MOST_HOPS_KEPT) this.#hops.clear();
-    this.#hops.set(detach(text), hop);
+    if (hop !== undefined) this.#hops.set(kept, hop);
     return hop;
   }
 
-  #readHop(text: string): Hop | undefined {
-    // The commonest case needs no library.
-    const plain = this.#trustsAny ? undefined : PLAIN_IPV4.exec(text)?.[1];
-    if (plain !== undefined) return { key: detach(plain), trusted: false };
+  #trustsIpv4(bits: number): boolean {
+    for (const { first, last } of this.#ipv4Ranges) if (bits >= first && bits <= last) return true;
+    return false;
+  }
+
+  #readUnusual(text: string): Hop | undefined {
     const library = this.#ipaddr();
     const address = parseAddress(text, library);
     if (address === undefined) return undefined;
-    this.#ranges ??= this.#policy.trustedProxies
-      .filter((range) => range !== UNIX_PEER)
+    const key = addressKey(address);
+    if (address.kind() === 'ipv4') return { key, trusted: this.#trustsIpv4(ipv4Bits(key)) };
+    this.#ipv6Ranges ??= this.#policy.trustedProxies
+      .filter((range) => range.includes(':'))
       .map((range) => library.parseCIDR(range));
-    const trusted = this.#ranges.some((range) => range[0].kind() === address.kind() && address.match(range));
-    return { key: addressKey(address), trusted };
+    return { key, trusted: this.#ipv6Ranges.some((range) => address.match(range)) };
   }
+}
+
+/** Addresses begin with a digit or hold a colon. The marks =, # and @ begin other kinds of key. */
+function couldPoseAsAnother(value: string): boolean {
+  return value.charCodeAt(0) < 65 || value === UNKNOWN || value.includes(':');
 }

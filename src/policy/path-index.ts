@@ -1,4 +1,5 @@
 // Path patterns as an automaton over segments, so that matching costs the same however many there are.
+import { plainIdentifierEnd } from './identifiers.ts';
 import { decodeAll, segmentsOf } from './spelling.ts';
 import { detach, fitsGlob } from './text.ts';
 
@@ -13,6 +14,8 @@ interface Node {
   /** Behind `**`. That node repeats: it stays current on any segment. */
   many?: Node;
   readonly repeats: boolean;
+  /** Whether a literal or a glob here could fit one plain identifier and not another. */
+  namesIdentifier: boolean;
   readonly ends: number[];
 }
 
@@ -78,6 +81,11 @@ export class PathIndex {
     return state;
   }
 
+  /** Whether all plain identifiers lead from `state` to the same place. */
+  static takesAnyIdentifier(state: PathState): boolean {
+    return !state.nodes.some((node) => node.namesIdentifier);
+  }
+
   /** The positions of the patterns that fit a path which ended in `state`. */
   static fitting(state: PathState): number[] {
     return state.nodes.flatMap((node) => node.ends);
@@ -128,12 +136,22 @@ export class PathIndex {
     const known = node.literals.get(segment) ?? node.globs.find((glob) => glob.segment === segment)?.node;
     if (known !== undefined) return known;
     const child = this.#newNode(false);
+    node.namesIdentifier ||= segment.includes('*') ? /^[\w*-]+$/.test(segment) : plainIdentifierEnd(segment, 0) > 0;
     if (segment.includes('*')) node.globs.push({ segment, pieces: segment.split('*'), node: child });
     else node.literals.set(segment, child);
     return child;
   }
 
   #newNode(repeats: boolean): Node {
-    return { id: this.#nodes++, literals: new Map(), globs: [], one: undefined, many: undefined, repeats, ends: [] };
+    return {
+      id: this.#nodes++,
+      literals: new Map(),
+      globs: [],
+      one: undefined,
+      many: undefined,
+      repeats,
+      namesIdentifier: false,
+      ends: [],
+    };
   }
 }

@@ -7,26 +7,24 @@ import { isProbe } from './probes.ts';
 import { MOST_ROUTES, type Route, type RouteNames } from './route-names.ts';
 import { METHODS } from './sections/match.ts';
 import { readingsOf, segmentsOf, targetPath } from './spelling.ts';
-import { detach } from './text.ts';
+import { TargetCache } from './target-cache.ts';
 
 export type { Resolution };
 
 /** What has been worked out for one method. */
 interface Table {
   readonly method: string;
-  readonly byTarget: Map<string, Decision>;
+  readonly byTarget: TargetCache<Decision>;
   /** By route and by the states in which the path ended. */
   readonly byOutcome: Map<number | string, Decision>;
 }
 
-const MOST_TARGETS_KEPT = 2048;
-const LONGEST_TARGET_KEPT = 256;
 // Keeping a target costs more than matching it, so most that are seen only once are never kept.
 const MISSES_PER_TARGET_KEPT = 16;
 // Past this many states and decisions, all are dropped, and made again as requests need them.
 const MOST_REMEMBERED = 50_000;
 
-/** Finds the route, rule and limits of each request. A target that it has seen lately costs one look-up. */
+/** Finds the route, rule and limits of each request. A shape of path that it has seen lately costs one look-up. */
 export class Router {
   readonly #names: RouteNames;
   readonly #rules: readonly (RouteRule | LimitRule)[];
@@ -49,8 +47,7 @@ export class Router {
     const { method = 'GET', url = '/' } = request;
     const table = method === 'GET' ? this.#get : (this.#tables.get(method) ?? this.#tableFor(method));
     if (this.#decisions > MOST_REMEMBERED) this.#forget();
-    const known = url.length <= LONGEST_TARGET_KEPT ? table.byTarget.get(url) : undefined;
-    return (known ?? this.#match(table, url)).for(request);
+    return (table.byTarget.get(url) ?? this.#match(table, url)).for(request);
   }
 
   #match(table: Table, target: string): Decision {
@@ -73,9 +70,17 @@ export class Router {
       };
       table.byOutcome.set(key, (decision = new Decision(fits, outcomes, conditionsOf(table.method, fits))));
     }
-    if (this.#misses++ % MISSES_PER_TARGET_KEPT === 0 && target.length <= LONGEST_TARGET_KEPT) {
-      if (table.byTarget.size >= MOST_TARGETS_KEPT) table.byTarget.clear();
-      if (!this.#names.isCatchAll(route)) table.byTarget.set(detach(target), decision);
+    // With several readings, a segment has no one place in the path.
+    if (
+      loose.length === 1 &&
+      path.startsWith('/') &&
+      !this.#names.isCatchAll(route) &&
+      this.#misses++ % MISSES_PER_TARGET_KEPT === 0
+    ) {
+      const before = (index: number): string[] => (readings?.[0] ?? segments).slice(0, index);
+      table.byTarget.add(path, decision, (index) =>
+        PathIndex.takesAnyIdentifier(this.#loose.walk(before(index), true)),
+      );
     }
     return decision;
   }
@@ -99,7 +104,7 @@ export class Router {
   }
 
   #newTable(method: string): Table {
-    const table = { method, byTarget: new Map(), byOutcome: new Map() };
+    const table = { method, byTarget: new TargetCache<Decision>(), byOutcome: new Map() };
     this.#tables.set(method, table);
     return table;
   }

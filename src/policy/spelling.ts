@@ -2,8 +2,8 @@
 
 const ABSOLUTE_FORM = /^[a-z][a-z\d+.-]*:\/\/(?:[^/?#\\]*@)?([^/?#\\]*)/i;
 // Routers read a path alike, but for case, unless it has one of these.
-const UNUSUAL = /[%;\\]|\/[/.]|.\/$|^[^/]/;
-const DISPUTED_BOUNDS = /\/[/.]|\\|%2[ef]|%5c/i;
+const UNUSUAL = /[%;\\]|\/(?:[/.]|$)/;
+const DISPUTED_BOUNDS = /\/\/|\/\.\.?(?:$|[/;])|\\|%2[ef]|%5c/i;
 // Escapes that form valid UTF-8, by the table in RFC 3629.
 const WELL_ESCAPED = new RegExp(
   '^(?:[^%]|%[0-7]H|%(?:c[2-9a-f]|dH)T|%e0%[ab]HT|%e[1-9abcef]TT|%ed%[89]HT|%f0%[9ab]HTT|%f[1-3]TTT|%f4%8HTT)*$'
@@ -41,7 +41,7 @@ export function segmentsOf(path: string): string[] {
  * For a usual path it is undefined: there is one reading, which `segmentsOf` gives.
  */
 export function readingsOf(path: string): string[][] | undefined {
-  if (!UNUSUAL.test(path)) return undefined;
+  if (path.startsWith('/') && !UNUSUAL.test(path)) return undefined;
   const readings = [decodeAll(segmentsOf(path)).filter(Boolean)];
   // Some routers end the path at its first semicolon.
   if (path.includes(';')) readings.push(decodeAll(segmentsOf(path.slice(0, path.indexOf(';')))).filter(Boolean));

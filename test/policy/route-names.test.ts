@@ -47,6 +47,8 @@ test.each([
   ['/subscriptions/notifications/getUserById', '/subscriptions/notifications/getUserById'],
   ['/%E5%95%86%E5%93%81', '/商品'],
   ['POST /google.pubsub.v1.Publisher/ListTopicSnapshots', 'POST /google.pubsub.v1.Publisher/ListTopicSnapshots'],
+  ['POST /acme.v1beta2.S3Service/GetV21', 'POST /acme.v1beta2.S3Service/GetV21'],
+  ['/o/pk.Xk29fjWq81LmZp', '/o/:id'],
   ['/a'.repeat(1000), '/a/a/a/a/a/a/a/a/**'],
 ])('%s is named %s', (line, name) => expect(namer().nameOf(line)).toBe(name));
 

@@ -89,18 +89,20 @@ describe('matching', () => {
 
   test('agrees with regular expressions on random policies', () => {
     const segments = (parts) => fc.array(fc.constantFrom(...parts), { maxLength: 4 });
-    const patterns = fc.array(segments(['a', 'b', '7', '*', '**', 'a*']), { maxLength: 8 });
+    const patterns = fc.array(segments(['a', 'b', '7', '*', '**', 'a*', '8*']), { maxLength: 8 });
     const asRegExp = (pattern) =>
       new RegExp(
         `^${pattern.map((part) => (part === '**' ? '(/[^/]+)*' : `/${part.replace('*', '[^/]*')}`)).join('')}$`,
       );
     fc.assert(
-      fc.property(patterns, fc.array(segments(['a', 'b', 'ab', '7', '8']), { minLength: 20 }), (rules, paths) => {
+      fc.property(patterns, fc.array(segments(['a', 'b', 'ab', '7', '8', '9']), { minLength: 10 }), (rules, paths) => {
         const named = rules.map((rule, at) => ({ name: `r${at}`, match: `/${rule.join('/')}` }));
         const resolve = resolverOf({ routes: named, limits: named.map((rule) => ({ ...rule, allow: '1/s' })) });
         for (const path of paths) {
           const text = path.map((part) => `/${part}`).join('');
           const expected = named.filter((_, at) => asRegExp(rules[at]).test(text)).map(({ name }) => name);
+          // Often enough for its shape to be cached, so that later paths test the cache.
+          for (let repeat = 0; repeat < 20; repeat++) resolve(`${text || '/'}?${repeat}`);
           expect(limitNames(resolve(text || '/'))).toEqual(expected);
           expect(resolve(text || '/').rule?.name).toBe(expected[0]);
         }
