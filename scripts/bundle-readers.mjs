@@ -14,7 +14,9 @@ export async function bundleReaders() {
     // This picks yaml's ES modules, from which what is unused can be left out.
     platform: 'neutral',
     target: 'node20.19',
-    banner: { js: `/*!\n${licences.join('\n')}*/` },
+    // zod keeps its settings in globals, which would mix ours with those of the app's own zod.
+    define: { globalThis: 'privateGlobals' },
+    banner: { js: `/*!\n${licences.join('\n')}*/\n'use strict';\nconst privateGlobals = {};` },
     logLevel: 'warning',
   });
   return { READERS_BUNDLE: JSON.stringify('./readers.cjs') };

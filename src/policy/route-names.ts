@@ -43,13 +43,10 @@ export class RouteNames {
   /** `segments` are decoded and not empty. */
   of(method: string, segments: readonly string[]): Route {
     const verb = method === 'HEAD' ? 'GET' : method;
+    const labels = labelsOf(segments);
     let place: Place | undefined = this.#root;
-    for (let index = 0; place !== undefined && index < segments.length; index++) {
-      const segment = segments[index] as string;
-      const children: Map<string, Place> = place.children;
-      place = children.get(segment) ?? children.get(isIdentifier(segment) ? ':id' : segment.toLowerCase());
-    }
-    return place?.byMethod.get(verb) ?? this.#nameUnknown(verb, labelsOf(segments));
+    for (const label of labels) place = place?.children.get(label.toLowerCase());
+    return place?.byMethod.get(verb) ?? this.#nameUnknown(verb, labels);
   }
 
   /** Whether paths may still leave this route for one of their own. */

@@ -2,81 +2,95 @@
 // and neither a query nor an id in the path makes it miss.
 import { plainIdentifierEnd } from './identifiers.ts';
 
-const MOST_CELLS = 20_000;
-const LONGEST_PATH = 256;
-const SLASH = 47;
-/** A question mark. Every path is stored with one at its end. */
-const END = 63;
-const EMPTY = -1;
+/** One character of a path. Those that may follow it are `next` and its chain of alternatives. */
+interface Letter<Value> {
+  readonly code: number;
+  readonly alternative: Letter<Value> | undefined;
+  next: Letter<Value> | undefined;
+  /** After a slash: where any plain identifier leads. */
+  identifier: Letter<Value> | undefined;
+  value: Value | undefined;
+}
 
-/** A tree of characters laid out in a row of cells: after a cell that fits comes its neighbour. */
+const MOST_LETTERS = 20_000;
+const LONGEST_PATH = 256;
+const RECENT_SLOTS = 64;
+const SLASH = 47;
+const QUESTION_MARK = 63;
+
 export class TargetCache<Value> {
-  #codes = [EMPTY];
-  /** The cell to try when this one does not fit, or 0. */
-  #alternatives = [0];
-  /** For a slash: the cell that comes after any plain identifier, or 0. For an end: the index of its value. */
-  #links = [0];
-  #values: Value[] = [];
+  #root = newLetter<Value>(0, undefined);
+  #letters = 0;
+  // Comparing two whole strings is several times quicker than reading one, so recent targets are tried first.
+  readonly #recentTargets = Array<string>(RECENT_SLOTS).fill('');
+  readonly #recentValues = Array<Value | undefined>(RECENT_SLOTS).fill(undefined);
 
   get(target: string): Value | undefined {
-    const codes = this.#codes;
-    for (let at = 0, cell = 0; ; at++, cell++) {
-      const code = at < target.length ? target.charCodeAt(at) : END;
-      while (codes[cell] !== code) {
-        cell = this.#alternatives[cell] as number;
-        if (cell === 0) return undefined;
-      }
-      if (code === END) return this.#values[this.#links[cell] as number];
-      if (code !== SLASH || this.#links[cell] === 0) continue;
-      const end = plainIdentifierEnd(target, at + 1);
-      if (end > 0) {
-        cell = (this.#links[cell] as number) - 1;
-        at = end - 1;
-      }
+    const slot = (target.length * 7 + target.charCodeAt(target.length - 1)) & (RECENT_SLOTS - 1);
+    if (this.#recentTargets[slot] === target) return this.#recentValues[slot];
+    const value = this.#read(target);
+    if (value !== undefined) {
+      this.#recentTargets[slot] = target;
+      this.#recentValues[slot] = value;
     }
+    return value;
   }
 
   /** `path` has no query. `anyIdentifier` says whether any other would do as well in the segment with that index. */
   add(path: string, value: Value, anyIdentifier: (segment: number) => boolean): void {
-    if (path.length > LONGEST_PATH || this.get(path) !== undefined) return;
-    if (this.#codes.length > MOST_CELLS) this.clear();
-    let cell = 0;
+    if (path.length > LONGEST_PATH) return;
+    if (this.#letters > MOST_LETTERS) this.clear();
+    let letter = this.#root;
     for (let at = 0, segment = -1; at < path.length; at++) {
       const code = path.charCodeAt(at);
-      cell = this.#cellFor(code, cell);
-      if (code === SLASH) segment++;
-      const end = code === SLASH ? plainIdentifierEnd(path, at + 1) : 0;
+      letter = follow(letter, code) ?? (letter.next = this.#newLetter(code, letter.next));
+      if (code !== SLASH) continue;
+      segment++;
+      const end = plainIdentifierEnd(path, at + 1);
       if (end > 0 && anyIdentifier(segment)) {
-        cell = this.#links[cell] ||= this.#append();
+        letter = letter.identifier ??= this.#newLetter(0, undefined);
         at = end - 1;
-      } else cell++;
+      }
     }
-    this.#links[this.#cellFor(END, cell)] = this.#values.push(value) - 1;
+    letter.value = value;
   }
 
   clear(): void {
-    this.#codes = [EMPTY];
-    this.#alternatives = [0];
-    this.#links = [0];
-    this.#values = [];
+    this.#root = newLetter(0, undefined);
+    this.#letters = 0;
+    this.#recentTargets.fill('');
+    this.#recentValues.fill(undefined);
   }
 
-  /** Finds `code` among `first` and its alternatives, or adds it. Only the last cell is free to gain a neighbour. */
-  #cellFor(code: number, first: number): number {
-    let cell = first;
-    while (this.#codes[cell] !== code) {
-      if (cell < this.#codes.length - 1) cell = this.#alternatives[cell] ||= this.#append();
-      else {
-        this.#codes[cell] = code;
-        this.#append();
+  #read(target: string): Value | undefined {
+    let letter = this.#root;
+    for (let at = 0; at < target.length; at++) {
+      const code = target.charCodeAt(at);
+      const next = follow(letter, code);
+      if (next === undefined) return code === QUESTION_MARK ? letter.value : undefined;
+      letter = next;
+      if (letter.identifier === undefined) continue;
+      const end = plainIdentifierEnd(target, at + 1);
+      if (end > 0) {
+        letter = letter.identifier;
+        at = end - 1;
       }
     }
-    return cell;
+    return letter.value;
   }
 
-  #append(): number {
-    this.#alternatives.push(0);
-    this.#links.push(0);
-    return this.#codes.push(EMPTY) - 1;
+  #newLetter(code: number, alternative: Letter<Value> | undefined): Letter<Value> {
+    this.#letters++;
+    return newLetter(code, alternative);
   }
+}
+
+function newLetter<Value>(code: number, alternative: Letter<Value> | undefined): Letter<Value> {
+  return { code, alternative, next: undefined, identifier: undefined, value: undefined };
+}
+
+function follow<Value>(letter: Letter<Value>, code: number): Letter<Value> | undefined {
+  let next = letter.next;
+  while (next !== undefined && next.code !== code) next = next.alternative;
+  return next;
 }
