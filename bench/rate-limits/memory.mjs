@@ -32,7 +32,10 @@ async function open(points, seconds) {
     };
   }
   const { rateLimiter } = await import('spillway');
-  const limiter = rateLimiter({ allow: `${points}/${seconds}s`, algorithm: contender === 'default' ? undefined : contender });
+  const limiter = rateLimiter({
+    allow: `${points}/${seconds}s`,
+    algorithm: contender === 'default' ? undefined : contender,
+  });
   return (count, nextKey) => {
     let allowed = 0;
     for (let done = 0; done < count; done++) if (limiter.take(nextKey()).allowed) allowed++;

@@ -44,7 +44,11 @@ await run(forMs(150), mode === 'cold' ? (index) => `warm:${index}` : () => 'warm
 await admin.flushall();
 const commandsBefore = await commandCount();
 const startMs = performance.now();
-if (mode === 'cold') await run(() => made < Number(amount), (index) => `user:${index}`);
+if (mode === 'cold')
+  await run(
+    () => made < Number(amount),
+    (index) => `user:${index}`,
+  );
 else await run(forMs(Number(amount)), () => 'hot');
 const perSecond = (made * 1000) / (performance.now() - startMs);
 console.log(JSON.stringify({ perSecond, perCommand: made / ((await commandCount()) - commandsBefore) }));
