@@ -6,7 +6,8 @@ import { grpcEnding, isGrpc } from './grpc.ts';
 import type { Closable } from './request-context.ts';
 
 export const EXCHANGE = Symbol('spillway.exchange');
-export type Stream = ServerHttp2Stream & { [EXCHANGE]?: Http2Exchange; _readableState?: { ended: boolean } };
+/** Its exchange is null once that has ended. */
+export type Stream = ServerHttp2Stream & { [EXCHANGE]?: Http2Exchange | null; _readableState?: { ended: boolean } };
 
 /** One HTTP/2 stream, as admission sees it, whichever API the app uses on it. */
 export class Http2Exchange implements RequestFacts, Closable {
@@ -60,6 +61,8 @@ export class Http2Exchange implements RequestFacts, Closable {
   /** The handler has done its work. Later calls do nothing. */
   end(ending: Ending): void {
     this.#ending ??= ending;
+    // A stream outlives its answer by enough to survive a collection, and would drag all this along.
+    this.stream[EXCHANGE] = null;
     // Until its handler returns, the engine is about to ask anyway, and takes the work for synchronous.
     if (this.ticket?.link) this.#engine.finish(this.ticket, this.#ending);
   }

@@ -8,21 +8,25 @@ type Methods = Record<'write' | 'end' | 'respond' | 'respondWithFile' | 'respond
 
 const inherited = (stream: Stream): Methods => Object.getPrototypeOf(stream) as Methods;
 
-function write(this: Stream, ...args: unknown[]): unknown {
-  this[EXCHANGE]!.streaming = true;
-  return inherited(this).write.apply(this, args);
-}
+let watchingStreams = false;
 
-function end(this: Stream, ...args: unknown[]): unknown {
-  const isNodeClosing = this.closed && !this.writableEnded;
-  const result = inherited(this).end.apply(this, args);
-  if (!isNodeClosing) this[EXCHANGE]!.answered();
-  return result;
-}
-
-export function watchAnswer(stream: Stream): void {
-  (stream as unknown as Methods).write = write;
-  (stream as unknown as Methods).end = end;
+/** Node does not export the class of a server's streams, so it is reached through the first of them. */
+export function watchStreamsLike(stream: Stream): void {
+  if (watchingStreams) return;
+  watchingStreams = true;
+  const prototype = inherited(stream);
+  const original = { write: prototype.write, end: prototype.end };
+  prototype.write = function write(...args) {
+    const exchange = this[EXCHANGE];
+    if (exchange) exchange.streaming = true;
+    return original.write.apply(this, args);
+  };
+  prototype.end = function end(...args) {
+    const isNodeClosing = this.closed && !this.writableEnded;
+    const result = original.end.apply(this, args);
+    if (!isNodeClosing) this[EXCHANGE]?.answered();
+    return result;
+  };
 }
 
 let watchingResponses = false;

@@ -1,0 +1,136 @@
+// The `connections` section: its cost when healthy, `pace: auto` in a TLS storm, and the memory of a long line.
+// node bench/connections.mjs [cost] [auto] [line] [--short]
+import { once } from 'node:events';
+import net from 'node:net';
+import { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import tls from 'node:tls';
+import { formatPercent } from './support/load.mjs';
+import { chosen, median, printTable, short } from './support/measure.mjs';
+import { startServer, withServer } from './support/server.mjs';
+import { importSource } from './support/source.mjs';
+
+const { certificate } = await importSource('../test/support/certificate.ts');
+const SERVER = new URL('connections/server.mjs', import.meta.url);
+const REQUEST = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
+const env = { CREDENTIALS: JSON.stringify(certificate()) };
+const secureContext = tls.createSecureContext({ ca: certificate().cert });
+
+async function usageOf({ child }) {
+  child.send('usage');
+  return (await once(child, 'message'))[0];
+}
+
+/** The first bytes that a TLS client sends. Replayed, they cost a server its signature and the client nothing. */
+function clientHello() {
+  return new Promise((resolve) => {
+    tls.connect({ secureContext, socket: new Duplex({ read() {}, write: resolve }) });
+  });
+}
+
+/** Connects, sends `bytes`, and resets at the first answer, which leaves no port in TIME_WAIT. */
+async function visit(port, bytes) {
+  const socket = net.connect(port, '127.0.0.1');
+  socket.write(bytes);
+  await once(socket, 'data');
+  socket.resetAndDestroy();
+}
+
+/** A client tires before the server does, so this compares the servers' CPU time, as both take the same load at once. */
+async function costTable() {
+  const generous = { pace: '1000000/s', max: 20_000, maxPerAddress: 20_000 };
+  const setups = [{}, { policy: {} }, { policy: { connections: generous } }];
+  const rows = [];
+  for (const kind of short ? ['net'] : ['net', 'http', 'tls']) {
+    const bytes = kind === 'tls' ? await clientHello() : REQUEST;
+    const count = short ? 1000 : kind === 'tls' ? 400 : 5000;
+    const rounds = [];
+    for (let round = 0; round < (short ? 1 : 3); round++) {
+      const servers = await Promise.all(setups.map((setup) => startServer(SERVER, { args: [kind], env, ...setup })));
+      const load = async () => {
+        for (let done = 0; done < count; done += 50) {
+          for (const { port } of servers) await Promise.all(Array.from({ length: 50 }, () => visit(port, bytes)));
+        }
+        return (await Promise.all(servers.map(usageOf))).map(({ cpuMs }) => cpuMs);
+      };
+      const [warm, end] = [await load(), await load()];
+      rounds.push(end.map((cpuMs, at) => (1000 * (cpuMs - warm[at])) / count));
+      await Promise.all(servers.map((server) => server.stop()));
+    }
+    const kept = (at) => formatPercent(median(rounds.map((costs) => costs[0] / costs[at])));
+    const bareUs = Math.round(median(rounds.map(([bare]) => bare)));
+    rows.push({
+      Server: kind,
+      'Bare, µs of CPU each': bareUs,
+      'Kept, no section': kept(1),
+      'Kept, pace and caps': kept(2),
+    });
+  }
+  printTable('New connections for each second of server CPU', rows);
+}
+
+/** How a storm of handshakes treats the CPU, and a client that was already connected. */
+async function autoTable() {
+  const hello = await clientHello();
+  const clients = short ? 500 : 3000;
+  const auto = { connections: { pace: 'auto' } };
+  const policies = { none: undefined, auto, 'auto, with a CPU target of 0.5': { ...auto, targets: { cpu: '500m' } } };
+  const rows = [];
+  for (const [name, policy] of Object.entries(policies).slice(0, short ? 2 : 3)) {
+    await withServer(SERVER, { args: ['tls'], env, policy }, async (server) => {
+      const bystander = tls.connect({ port: server.port, host: '127.0.0.1', secureContext }).setNoDelay();
+      await once(bystander, 'secureConnect');
+      await sleep(300);
+      const [startedAt, before] = [performance.now(), await usageOf(server)];
+      let elapsedMs;
+      const visits = [];
+      for (let count = 0; count < clients; count++) visits.push(visit(server.port, hello));
+      const storm = Promise.all(visits).finally(() => (elapsedMs = performance.now() - startedAt));
+      await sleep(1);
+      const echoesMs = [];
+      while (elapsedMs === undefined) {
+        const sentAt = performance.now();
+        bystander.write('ping');
+        await once(bystander, 'data');
+        echoesMs.push(performance.now() - sentAt);
+        await sleep(5);
+      }
+      await storm;
+      bystander.destroy();
+      rows.push({
+        Pace: name,
+        'All in, s': (elapsedMs / 1000).toFixed(1),
+        Cores: (((await usageOf(server)).cpuMs - before.cpuMs) / elapsedMs).toFixed(2),
+        "Bystander's median, ms": median(echoesMs).toFixed(1),
+        "Bystander's worst, ms": Math.round(Math.max(...echoesMs)),
+      });
+    });
+  }
+  printTable(`${clients} TLS handshakes at once`, rows);
+}
+
+async function lineTable() {
+  const rows = [];
+  for (const waiting of short ? [1000] : [1500, 15_000]) {
+    await withServer(SERVER, { args: ['http'], policy: { connections: { pace: '1/h' } } }, async (server) => {
+      const before = await usageOf(server);
+      const sockets = [];
+      while (sockets.length < waiting) {
+        for (let count = 0; count < 500; count++) sockets.push(net.connect(server.port, '127.0.0.1'));
+        for (const socket of sockets.slice(-500)) socket.write(REQUEST);
+        while ((await usageOf(server)).open < sockets.length) await sleep(5);
+      }
+      await sleep(300);
+      const full = await usageOf(server);
+      await sleep(1000);
+      const cpuShare = ((await usageOf(server)).cpuMs - full.cpuMs) / 1000;
+      for (const socket of sockets) socket.resetAndDestroy();
+      const megabytes = Math.round((full.rssBytes - before.rssBytes) / 1e6);
+      rows.push({ Waiting: waiting, 'Added RSS, MB': megabytes, 'CPU while they wait': formatPercent(cpuShare) });
+    });
+  }
+  printTable('A line of HTTP clients', rows);
+}
+
+const tables = { cost: costTable, auto: autoTable, line: lineTable };
+for (const name of chosen(Object.keys(tables))) await tables[name]();
