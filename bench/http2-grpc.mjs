@@ -28,9 +28,9 @@ function withClient(api, workload, policy, use) {
   });
 }
 
-/** Calls a second that 32 callers get, each waiting for its answer. */
+/** Calls a second that 128 callers get, each waiting for its answer. */
 async function capacityOf(call) {
-  const from = performance.now() + SETTLE_MS / 2;
+  const from = performance.now() + SETTLE_MS;
   const until = from + MEASURE_MS / 2;
   let served = 0;
   const caller = async () => {
@@ -38,7 +38,7 @@ async function capacityOf(call) {
       if ((await call('normal')) && performance.now() > from && performance.now() < until) served++;
     }
   };
-  await Promise.all(Array.from({ length: 32 }, caller));
+  await Promise.all(Array.from({ length: 128 }, caller));
   return (served * 1000) / (until - from);
 }
 
