@@ -1,4 +1,4 @@
-// The `connections` section: its cost when healthy, `pace: auto` in a TLS storm, and the memory of a long line.
+// The `connections` section: its cost when healthy, `pace: auto` in a storm, and the memory of a long line.
 // node bench/connections.mjs [cost] [auto] [line] [--short]
 import { once } from 'node:events';
 import net from 'node:net';
@@ -13,6 +13,7 @@ import { importSource } from './support/source.mjs';
 const { certificate } = await importSource('../test/support/certificate.ts');
 const SERVER = new URL('connections/server.mjs', import.meta.url);
 const REQUEST = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
+const PING_MS = 10;
 const env = { CREDENTIALS: JSON.stringify(certificate()) };
 const secureContext = tls.createSecureContext({ ca: certificate().cert });
 
@@ -69,32 +70,36 @@ async function costTable() {
   printTable('New connections for each second of server CPU', rows);
 }
 
-/** How a storm of handshakes treats the CPU, and a client that was already connected. */
+/** Pings until `done` settles. A ping that takes long also stands for those that were due meanwhile. */
+async function pingDuring(socket, done) {
+  const echoesMs = [];
+  let over = false;
+  void done.finally(() => (over = true));
+  while (!over) {
+    const sentAt = performance.now();
+    socket.write('ping');
+    await once(socket, 'data');
+    for (let ms = performance.now() - sentAt; ms > 0; ms -= PING_MS) echoesMs.push(ms);
+    await sleep(PING_MS);
+  }
+  return echoesMs;
+}
+
+/** How a storm treats the CPU, and a client that was already attached. */
 async function autoTable() {
-  const hello = await clientHello();
-  const clients = short ? 500 : 3000;
+  const clients = short ? 500 : 2500;
   const auto = { connections: { pace: 'auto' } };
-  const policies = { none: undefined, auto, 'auto, with a CPU target of 0.5': { ...auto, targets: { cpu: '500m' } } };
+  const policies = { none: undefined, auto, 'auto, cpu: 500m': { ...auto, targets: { cpu: '500m' } } };
   const rows = [];
   for (const [name, policy] of Object.entries(policies).slice(0, short ? 2 : 3)) {
-    await withServer(SERVER, { args: ['tls'], env, policy }, async (server) => {
-      const bystander = tls.connect({ port: server.port, host: '127.0.0.1', secureContext }).setNoDelay();
-      await once(bystander, 'secureConnect');
+    await withServer(SERVER, { args: ['gateway'], policy }, async (server) => {
+      const bystander = net.connect({ port: server.port, host: '127.0.0.1', noDelay: true });
+      await once(bystander, 'data');
       await sleep(300);
       const [startedAt, before] = [performance.now(), await usageOf(server)];
-      let elapsedMs;
-      const visits = [];
-      for (let count = 0; count < clients; count++) visits.push(visit(server.port, hello));
-      const storm = Promise.all(visits).finally(() => (elapsedMs = performance.now() - startedAt));
-      await sleep(1);
-      const echoesMs = [];
-      while (elapsedMs === undefined) {
-        const sentAt = performance.now();
-        bystander.write('ping');
-        await once(bystander, 'data');
-        echoesMs.push(performance.now() - sentAt);
-        await sleep(5);
-      }
+      const storm = Promise.all(Array.from({ length: clients }, () => visit(server.port, '')));
+      const echoesMs = await pingDuring(bystander, storm);
+      const elapsedMs = performance.now() - startedAt;
       await storm;
       bystander.destroy();
       rows.push({
@@ -106,7 +111,7 @@ async function autoTable() {
       });
     });
   }
-  printTable(`${clients} TLS handshakes at once`, rows);
+  printTable(`${clients} clients at once, each costing 2 ms of CPU after a 20 ms wait`, rows);
 }
 
 async function lineTable() {

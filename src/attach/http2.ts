@@ -43,8 +43,8 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
     rawHeaders: string[],
   ): void {
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
-    if (!stream?.session || !headers || stream[EXCHANGE] !== undefined)
-      return deliver(stream, headers, flags, rawHeaders);
+    const isReal = stream?.constructor?.name === 'ServerHttp2Stream' && Boolean(headers);
+    if (!isReal || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, rawHeaders);
     watchStreamsLike(stream);
     const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, stream, headers));
     const event: StreamEvent = { exchange, deliver, flags, rawHeaders, trailers: undefined, stopHolding: undefined };

@@ -45,6 +45,7 @@ export class ConnectionAdmission {
   readonly #events: WaiterEvents = {
     started: ({ arrivedAt }) => {
       this.#counts.accepted++;
+      this.#guarded('connection', undefined, () => this.#followWorkers());
       this.#counts.delayed++;
       this.#counts.waitMs += foregroundClock.now() - arrivedAt;
     },
@@ -78,7 +79,7 @@ export class ConnectionAdmission {
   /** True if the arrival is kept from the app, for now or for good. It runs none of the app's code. */
   divert(arrival: Arrival): boolean {
     return this.#guarded('connection', false, () => {
-      if (this.#dependencies.workerCount() !== this.#workers) this.#configurePacer();
+      this.#followWorkers();
       const overCap = arrival.kind === 'upgrade' ? undefined : this.#count(arrival);
       if (this.#policy.mode === 'shadow') {
         const outcome = overCap ?? this.#pacer.rehearse();
@@ -110,6 +111,10 @@ export class ConnectionAdmission {
 
   get #open(): number {
     return Math.max(0, this.#dependencies.openCount() - this.#refuser.lingering);
+  }
+
+  #followWorkers(): void {
+    if (this.#dependencies.workerCount() !== this.#workers) this.#configurePacer();
   }
 
   #configurePacer(): void {

@@ -19,6 +19,8 @@ export class ConnectionWaiter implements Waiter {
   readonly arrivedAt: number;
   readonly held: HeldSocket;
   readonly #events: WaiterEvents;
+  /** The pacer's timer may have been set in some request's context, which the connection must not inherit. */
+  readonly #scope = new (process.getBuiltinModule('node:async_hooks').AsyncResource)('spillway');
   #hasSpoken = false;
 
   constructor(arrival: Arrival, arrivedAt: number, events: WaiterEvents) {
@@ -35,9 +37,11 @@ export class ConnectionWaiter implements Waiter {
 
   start(): void {
     if (this.arrival.socket.destroyed) return this.#leave();
-    this.held.release();
-    this.#events.started(this);
-    this.arrival.deliver();
+    this.#scope.runInAsyncScope(() => {
+      this.held.release();
+      this.#events.started(this);
+      this.arrival.deliver();
+    });
   }
 
   refuse(reason: PacerRefusal): void {

@@ -55,7 +55,10 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     expect([withStatus(200).length, withStatus(429).length, handled, total('offered')]).toEqual([10, 40, 10, 50]);
     expect(withStatus(200)[0].headers).toHaveProperty('ratelimit-policy');
     const [refused] = withStatus(429);
-    expect(refused.headers).toMatchObject({ 'content-type': 'application/problem+json', 'retry-after': /\d/ });
+    expect(refused.headers).toMatchObject({
+      'content-type': 'application/problem+json',
+      'retry-after': expect.stringMatching(/^\d+$/),
+    });
     expect(JSON.parse(refused.body)).toMatchObject({ status: 429, reason: 'rate-limit', limit: 'ten' });
     expect((await get('/limited', { ':method': 'HEAD' })).status).toBe(429);
     expect([(await get('/other')).status, session.closed]).toEqual([200, false]);
@@ -177,12 +180,12 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
   test('a HEAD request holds its slot while its handler works', async () => {
     const { reaches } = startAgent(ONE_AT_A_TIME);
     const { open: release, opened } = latch();
-    const { get } = await connectTo(serve((call) => opened.then(() => call.reply())));
+    const { get } = await connectTo(serve((call) => opened.then(() => send(call, ''))));
     const answers = [get('/a', { ':method': 'HEAD' }), get('/a', { ':method': 'HEAD' })];
     await reaches({ inFlight: 1, queued: 1 });
     release();
     await reaches({ inFlight: 0, queued: 0 });
-    await Promise.race([Promise.all(answers), sleep(100)]);
+    expect((await Promise.all(answers)).map(({ status }) => status)).toEqual([200, 200]);
   });
 });
 
@@ -225,6 +228,15 @@ test('classify() sees the method, target, headers and peer, and a listener added
   server.on('request', (_request, response) => response.end(current().priority));
   expect((await get('/a?b', { 'x-plan': 'free' })).body).toBe('low');
   expect(seen).toEqual(['GET', '/a?b', 'free', '127.0.0.1']);
+});
+
+test('a mock that the app emits goes straight to its listeners', async () => {
+  const { total } = startAgent();
+  const seen = [];
+  const server = http2.createServer().on('stream', (stream) => seen.push(stream));
+  await connectTo(server);
+  server.emit('stream', { session: {} }, {});
+  expect([seen, total('offered'), {}.end]).toEqual([[{ session: {} }], 0, undefined]);
 });
 
 test('shadow mode refuses nothing, and a CONNECT stream, which has no path, passes', async () => {

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
@@ -172,6 +173,25 @@ test('a health probe does not wait, but an upgrade on its path does', async () =
     );
   }
   await reaches({ waiting: 2 });
+});
+
+test('a connection does not inherit the async context of whoever changed the policy', async () => {
+  const { listen, reaches, reload, stall } = setUp({ connections: STALLED });
+  await stall();
+  const storage = new AsyncLocalStorage();
+  const client = dial(await listen(net.createServer((socket) => socket.end(String(storage.getStore())))));
+  await reaches({ waiting: 1 });
+  storage.run('a request', reload, {});
+  expect(await client.result).toBe('undefined');
+});
+
+test('the share of a cluster worker follows the number of workers', async () => {
+  let workers = 2;
+  const { listen, reaches } = setUp({ connections: { pace: '100/s' } }, { workerCount: () => workers });
+  await reaches({ pacePerSecond: 50 });
+  workers = 4;
+  dial(await listen(greeter()));
+  await reaches({ pacePerSecond: 25 });
 });
 
 test('a wait has an end', async () => {
