@@ -3,7 +3,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keepReloading, policyOf, restartRedisWithin, startDeadCollector } from './soak/faults.mjs';
-import { playRound } from './soak/traffic.mjs';
+import { playRound, unservedAtRest } from './soak/traffic.mjs';
 import { formatNumber } from './support/load.mjs';
 import { short } from './support/measure.mjs';
 import { publishTable } from './support/publish.mjs';
@@ -40,7 +40,8 @@ async function inspectAtRest(server) {
     snapshot = await ask(server, 'snapshot');
   } while (slotsOf(snapshot) > 0 && performance.now() < untilMs);
   const faults = Object.values(snapshot.faults).reduce((sum, count) => sum + count, 0);
-  return { slots: slotsOf(snapshot), faults, ...(await ask(server, 'holdings')) };
+  const holdings = await ask(server, 'holdings');
+  return { slots: slotsOf(snapshot), faults, ...holdings, unserved: await unservedAtRest(server.url) };
 }
 
 /** Scrapes as Prometheus would, and notes each policy that took effect. */
@@ -109,6 +110,7 @@ const checks = [
     Number(/cmdstat_eval\w*:calls=(\d+)/.exec(redisCommands)?.[1] ?? 0),
   ),
   none('Unanswered or failed', total('unanswered')),
+  none('Not served once the load had ended', total('unserved')),
   none('Faults inside the agent', last.faults),
   none('Slots held at rest', total('slots')),
   flat('Descriptors, once warm and at the end', 'descriptors', SLACK),

@@ -1,4 +1,5 @@
-import { runPhases } from '../support/load.mjs';
+import { runLoad, runPhases } from '../support/load.mjs';
+import { short } from '../support/measure.mjs';
 
 // Half of the mix needs the pool, which serves 100 a second.
 const CAPACITY_PER_SECOND = 200;
@@ -27,7 +28,8 @@ function mixFor(round) {
     { share: 10, path: '/pool/normal', timeoutMs: 20 },
     { share: 2, path: '/stream', timeoutMs: 10 },
     { share: 4, path: '/cancellable', timeoutMs: 50 },
-    { share: 1, path: '/never', timeoutMs: 100 },
+    // The agent waits seconds for such a handler before it frees the slot, which a short run has no time for.
+    ...(short ? [] : [{ share: 1, path: '/never', timeoutMs: 100 }]),
   ];
   const named = (name, kinds) => kinds.map((kind) => ({ ...kind, name }));
   return [...named('patient', patient), ...named('aborting', aborting)];
@@ -50,4 +52,12 @@ export async function playRound(url, round, durationMs) {
     aborted: sum(({ kinds }) => kinds.aborting.timedOut),
     unanswered: sum(({ kinds: { patient } }) => patient.offered - patient.served - patient.refused),
   };
+}
+
+/** Counts what a rested service fails to serve of a burst that it has room for. Shedding that latched shows here. */
+export async function unservedAtRest(url) {
+  const mix = [{ path: '/cpu', share: 20 }, { path: '/pool/normal' }];
+  const burst = { ratePerSecond: 1000, durationMs: 30, connections: 8, timeoutMs: PATIENCE_MS };
+  const { offered, served } = await runLoad({ url, mix, ...burst });
+  return offered - served;
 }
