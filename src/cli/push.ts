@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { PolicyHistory, VERSIONS_KEPT, type Published } from '../config/history.ts';
+import { PolicyHistory, VERSIONS_KEPT, WITHDRAWN, type Published } from '../config/history.ts';
 import { assertNotEmpty } from '../config/load.ts';
 import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
 import type { RedisSettings } from '../policy/policy.ts';
@@ -20,8 +20,11 @@ interface Flags {
   readonly list?: boolean;
   readonly show?: number;
   readonly restore?: number;
+  readonly withdraw?: boolean;
   readonly json?: boolean;
 }
+
+const OTHER_ACTIONS = ['list', 'show', 'restore', 'withdraw'] as const;
 
 export function registerPushCommand(program: Command): void {
   const number = optionParser((text) => parseCount(text));
@@ -32,15 +35,21 @@ export function registerPushCommand(program: Command): void {
     .argument('[file]', 'the policy (default: the one that the agent would load)')
     .option('--redis <url>', "in place of the URL in the policy's redis")
     .option('--name <name>', "in place of the policy's follow", optionParser(parseFollowName))
-    .addOption(new Option('--list', `list the last ${VERSIONS_KEPT} versions instead`).conflicts(['show', 'restore']))
-    .addOption(new Option('--show <number>', 'print an earlier version instead').argParser(number).conflicts('restore'))
-    .option('--restore <number>', 'publish an earlier version again instead', number)
+    .addOption(action('--list', `list the last ${VERSIONS_KEPT} versions`))
+    .addOption(action('--show <number>', 'print an earlier version').argParser(number))
+    .addOption(action('--restore <number>', 'publish an earlier version again').argParser(number))
+    .addOption(action('--withdraw', 'send every instance back to its own policy file'))
     .option('--json', 'print the result as JSON')
     .action(push);
 }
 
+function action(flag: string, description: string): Option {
+  const option = new Option(flag, `instead, ${description}`);
+  return option.conflicts(OTHER_ACTIONS.filter((name) => name !== option.name()));
+}
+
 async function push(file: string | undefined, flags: Flags): Promise<void> {
-  const aboutHistory = flags.list || flags.show !== undefined || flags.restore !== undefined;
+  const aboutHistory = OTHER_ACTIONS.some((name) => name in flags);
   // A rollback must be possible with no good file at hand.
   const opened = aboutHistory && flags.redis && file === undefined ? undefined : openPolicyFile(file);
   if (opened && !aboutHistory) assertNotEmpty(opened.document, opened.file);
@@ -59,7 +68,20 @@ async function push(file: string | undefined, flags: Flags): Promise<void> {
     const history = new PolicyHistory(client, settings, name);
     if (flags.list) printVersions(await history.list(), where, flags);
     else if (flags.show !== undefined) printText(await earlier(history, flags.show, where), flags);
-    else await publish(history, opened, where, flags);
+    else if (flags.withdraw)
+      await publish(history, { text: WITHDRAWN, version: 'withdrawn' }, 'a withdrawal', where, flags);
+    else if (flags.restore !== undefined)
+      await publish(
+        history,
+        await earlier(history, flags.restore, where),
+        `version ${flags.restore} again`,
+        where,
+        flags,
+      );
+    else if (opened) {
+      if (!flags.json) printWarnings(opened.file, warningsOf(opened));
+      await publish(history, opened, opened.file, where, flags);
+    }
   } finally {
     clearInterval(hold);
     connection.close();
@@ -82,17 +104,13 @@ async function earlier(history: PolicyHistory, number: number, where: string): P
 
 async function publish(
   history: PolicyHistory,
-  opened: PolicyFile | undefined,
+  { text, version }: Pick<Published, 'text' | 'version'>,
+  what: string,
   where: string,
-  flags: Flags,
+  { restore, json }: Flags,
 ): Promise<void> {
-  const { restore } = flags;
-  const { text, version } = restore === undefined ? (opened as PolicyFile) : await earlier(history, restore, where);
-  const warnings = opened && restore === undefined ? warningsOf(opened) : [];
   const published = await history.publish({ text, version, pushedAt: new Date().toISOString(), restoredFrom: restore });
-  if (flags.json) return printJson({ ...summaryOf(published), warnings });
-  printWarnings(opened?.file ?? '', warnings);
-  const what = restore === undefined ? opened?.file : `version ${restore} again`;
+  if (json) return printJson(summaryOf(published));
   printLine(`Published ${what} as version ${published.number} (${version}) of ${where}.`);
 }
 

@@ -12,6 +12,9 @@ export interface Published {
   readonly text: string;
 }
 
+/** The text of a version that sends instances back to their own files. No policy that can be pushed is empty. */
+export const WITHDRAWN = '';
+
 const FORMAT = 1;
 export const VERSIONS_KEPT = 50;
 

@@ -30,7 +30,10 @@ export function validatePolicy(document: PolicyDocument, source: string): Policy
   }
   const { fields, schema } = built;
   const result = expansion.problems.length > 0 ? undefined : schema.safeParse(data);
-  if (result?.success) return result.data;
+  if (result?.success) {
+    const routes = result.data.routes.map((rule) => expansion.concealInName(rule));
+    return { ...result.data, routes, limits: result.data.limits.map((rule) => expansion.concealInName(rule)) };
+  }
 
   const issues = result ? result.error.issues.flatMap((issue) => flatten(issue, [])) : expansion.problems;
   const problems = issues.map(({ path, message }): Problem => {
@@ -38,7 +41,7 @@ export function validatePolicy(document: PolicyDocument, source: string): Policy
     return {
       line: document.lineOf(written),
       key: describePath(written, fields),
-      message: expansion.conceal(message, valueAt(data, path)),
+      message: expansion.conceal(message, [path.at(-1), valueAt(data, path)]),
     };
   });
   throw new PolicyError(
@@ -53,8 +56,10 @@ function flatten(issue: core.$ZodIssue, above: Path): Issue[] {
   // Zod finds a key missing before the field itself can say so.
   if (issue.code === 'invalid_type') return [{ path, message: 'It is missing.' }];
   if (issue.code !== 'invalid_union') return [{ path, message: issue.message }];
-  const used = issue.errors.find((issues) => !issues.some(isWrongForm)) ?? issue.errors.at(-1) ?? [];
-  return used.flatMap((inner) => flatten(inner, path));
+  const used = issue.errors.find((issues) => !issues.some(isWrongForm));
+  if (used) return used.flatMap((inner) => flatten(inner, path));
+  const forms = issue.errors.flat().map(({ message }) => message.replace(/^It must be |\.$/g, ''));
+  return [{ path, message: `It must be ${forms.join(', or ')}.` }];
 }
 
 function isWrongForm(issue: core.$ZodIssue): boolean {

@@ -1,6 +1,6 @@
 // ${NAME} and ${NAME:-default} in a policy's keys and values.
 import { isMapping } from '../policy/fields.ts';
-import { quote } from '../policy/wording.ts';
+import { foldName, quote } from '../policy/wording.ts';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 export type Path = readonly PropertyKey[];
@@ -8,12 +8,15 @@ export type Path = readonly PropertyKey[];
 export const REFERENCE = /\$?\$\{[^{}\n]{0,1000}\}/g;
 export const MOST_DEPTH = 16;
 const MOST_VALUES = 500_000;
+const SHORTEST_SECRET = 6;
 
 /** Fills in variables after parsing, so that whatever one holds stays one value. */
 export class Expansion {
   readonly problems: { path: Path; message: string }[] = [];
   /** What was written, by what it became. */
   readonly #written = new Map<string, string>();
+  /** References in matches, by their values. */
+  readonly #inMatches = new Map<string, string>();
   readonly #environment: Environment;
   #values = 0;
 
@@ -45,12 +48,19 @@ export class Expansion {
     return this.#written.get(text) ?? text;
   }
 
-  /** `message` without what variables hold, which may be secret. `value` is what the message is about. */
-  conceal(message: string, value: unknown): string {
-    const written = typeof value === 'string' ? this.#written.get(value) : undefined;
+  /** `message` without what variables hold, which may be secret. It is about `subjects`: a key and its value. */
+  conceal(message: string, subjects: readonly unknown[]): string {
+    const [written] = subjects.flatMap((subject) => this.#written.get(subject as string) ?? []);
     if (written === undefined) return message;
-    // A message shows a value, or a piece of it, only in quotes at its start.
-    return message.replace(/^"(?:[^"\\]|\\.)*"/, () => `The value of ${quote(written)}`);
+    // A message shows a subject, or a piece of it, only in its first quotes.
+    return message.replace(/^(Unknown key )?"(?:[^"\\]|\\.)*"/, (_, lead = 'The value of ') => lead + quote(written));
+  }
+
+  /** A rule is named after its match, and its name is shown in logs and labels. */
+  concealInName<Rule extends { readonly name: string }>(rule: Rule): Rule {
+    let { name } = rule;
+    for (const [value, reference] of this.#inMatches) name = name.replaceAll(value, () => reference);
+    return name === rule.name ? rule : { ...rule, name };
   }
 
   #expandText(text: string, path: Path): string {
@@ -68,6 +78,9 @@ export class Expansion {
     const [, name, fallback] = /^\$\{\s*(?:env:)?([a-z_]\w*)\s*(?::-(.*))?\}$/is.exec(reference) ?? [];
     const value = name !== undefined && Object.hasOwn(this.#environment, name) ? this.#environment[name] : undefined;
     const found = fallback === undefined ? value : value || fallback;
+    if (value && value.length >= SHORTEST_SECRET && path.some((key) => foldName(String(key)) === 'match')) {
+      this.#inMatches.set(value, `\${${name}}`);
+    }
     if (found !== undefined) return found;
     const message =
       name === undefined

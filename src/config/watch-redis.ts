@@ -19,10 +19,13 @@ export function watchRedis(
   clock: Clock,
 ): () => void {
   let seenHead: string | undefined;
-  let troubled = false;
+  let trouble: 'connection' | 'contents' | undefined;
   let polling = false;
   let stopped = false;
-  const connection = new RedisConnection(settings, { onReady: () => void poll(), onDown: report });
+  const connection = new RedisConnection(settings, {
+    onReady: () => void poll(),
+    onDown: (error) => report('connection', error),
+  });
   let cancel = clock.after(POLL_MS, tick);
 
   function tick(): void {
@@ -37,21 +40,21 @@ export function watchRedis(
       const history = new PolicyHistory(connection.client, settings, name);
       const head = await history.head();
       const published = head === null || head === seenHead ? undefined : await history.read(Number.parseInt(head, 10));
-      troubled = false;
+      trouble = undefined;
       if (published === undefined || stopped) return;
       seenHead = head ?? undefined;
       pushed(published);
     } catch (error) {
-      report(error as Error);
+      report(error instanceof RangeError ? 'contents' : 'connection', error as Error);
     } finally {
       polling = false;
     }
   }
 
   /** Once for each spell of trouble. */
-  function report({ message }: Error): void {
-    if (stopped || troubled) return;
-    troubled = true;
+  function report(kind: typeof trouble, { message }: Error): void {
+    if (stopped || trouble === kind) return;
+    trouble = kind;
     const where = `Redis at ${describeRedis(settings)}`;
     reporter.log('warn', 'policy-unreachable', `Cannot read pushed policies from ${where}; still trying. ${message}`);
   }

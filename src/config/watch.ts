@@ -4,7 +4,7 @@ import type { Reporter } from '../base/reporter.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
 import type { Policy } from '../policy/policy.ts';
-import type { Published } from './history.ts';
+import { WITHDRAWN, type Published } from './history.ts';
 import { loadPolicyUpdate, readPolicyFile, versionOf, type LoadedPolicy } from './load.ts';
 import { PolicyError } from './policy-error.ts';
 import { watchFile } from './watch-file.ts';
@@ -22,7 +22,8 @@ export function watchPolicy(
   clock: Clock = backgroundClock,
 ): () => void {
   const { file } = loaded;
-  let fileVersion: string | undefined = loaded.version;
+  let local = loaded;
+  let running = loaded;
   let followed: string | undefined;
   let stopFollowing: (() => void) | undefined;
 
@@ -31,6 +32,7 @@ export function watchPolicy(
       const next = load();
       if (next === undefined) return undefined;
       apply(next);
+      running = next;
       reporter.log('info', 'policy-applied', `Applied ${source} (${next.version}), in ${next.policy.mode} mode`);
       return next;
     } catch (error) {
@@ -42,18 +44,18 @@ export function watchPolicy(
 
   function onEdited(path: string): void {
     const next = update(path, () => {
-      const lastVersion = fileVersion;
-      fileVersion = undefined;
       const text = readPolicyFile(path);
-      fileVersion = versionOf(text);
-      return fileVersion === lastVersion ? undefined : { ...loadPolicyUpdate(text, path), file };
+      return versionOf(text) === local.version ? undefined : { ...loadPolicyUpdate(text, path), file };
     });
-    if (next) follow(next.policy);
+    if (next === undefined) return;
+    local = next;
+    follow(next.policy);
   }
 
   function onPushed({ number, text }: Published): void {
     const source = `pushed policy ${number}`;
-    update(source, () => loadPolicyUpdate(text, source));
+    if (text !== WITHDRAWN) update(source, () => loadPolicyUpdate(text, source));
+    else if (running !== local) update('the local policy again', () => local);
   }
 
   function follow({ redis, follow: name = DEFAULT_FOLLOW }: Policy): void {

@@ -111,7 +111,7 @@ export class Fields {
       const known: Record<string, unknown> = {};
       for (const [key, item] of Object.entries(value)) {
         const name = names.includes(key) ? key : names.find((candidate) => foldName(candidate) === foldName(key));
-        if (name === undefined) report(`Unknown key ${quote(key)}. ${suggest(key, names)}`, [key]);
+        if (name === undefined) report(unknownKey(key, item, names), [key]);
         else if (name in known) report(`"${name}" is given twice.`, [key]);
         else if (item !== null && item !== undefined) known[name] = item;
       }
@@ -148,6 +148,13 @@ export class Fields {
       return undefined;
     });
   }
+}
+
+function unknownKey(key: string, value: unknown, names: readonly string[]): string {
+  const advice = suggest(key, names);
+  if (value !== null || advice.endsWith('?')) return `Unknown key ${quote(key)}. ${advice}`;
+  // In { password: a,b } the tail of the password becomes a key, so it is not shown.
+  return `An unknown key has no value. A value with a comma in it must be in quotes. ${advice}`;
 }
 
 function bounded<Item>(items: Item[], most: number): Item[] {

@@ -26,7 +26,8 @@ export function parseDuration(value: unknown): number {
   const text = tidy(value);
   const ms = typeof value === 'number' ? value : text === '0' ? 0 : durationOf(text);
   if (ms >= 0 && ms <= Number.MAX_SAFE_INTEGER) return ms;
-  if (quantityOf(text).unit === '') throw invalid(value, 'has no unit. Add ms, s, min, h or d');
+  if (quantityOf(text).unit === '' && typeof value === 'string')
+    throw invalid(value, 'has no unit. Add ms, s, min, h or d');
   throw invalid(value, 'is not a duration. Write it like 250ms, 10s, 5min, 1h or 30d');
 }
 
@@ -34,6 +35,7 @@ export function parseDuration(value: unknown): number {
 export function parseRate(value: unknown): Rate {
   const text = tidy(value).replace(/ ?[rq]p([smh])$/, '/$1');
   const [, amount = '', window = ''] = RATE.exec(text) ?? [];
+  refuseAmbiguous(value, amount);
   const count = countOf(amount);
   const windowMs = durationOf(/^[a-z]/.test(window) ? `1${window}` : window);
   if (count === 0) throw invalid(value, 'allows nothing. The count must be above zero');
@@ -49,6 +51,7 @@ export function parseRate(value: unknown): Rate {
 
 /** `20000`, `20,000`, `20k`. */
 export function parseCount(value: unknown, least = 1, most = Number.MAX_SAFE_INTEGER): number {
+  refuseAmbiguous(value, tidy(value));
   const count = countOf(tidy(value));
   if (Number.isInteger(count) && count >= least && count <= most) return count;
   const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
@@ -126,6 +129,12 @@ function durationOf(text: string): number {
     ms += numberOf(digits) * (TIME_UNITS.find(([names]) => names.test(unit))?.[1] ?? NaN);
   } while (ms >= 0 && DURATION_PART.lastIndex < text.length);
   return Number(ms.toPrecision(15));
+}
+
+/** Much of the world writes a thousand as 1.000. */
+function refuseAmbiguous(value: unknown, count: string): void {
+  if (typeof value !== 'string' || !/^[1-9]\d{0,2}\.\d{3}$/.test(count)) return;
+  throw invalid(value, 'has a dot that could mark decimals or thousands. Write the count without it');
 }
 
 function invalid(value: unknown, cause: string): RangeError {

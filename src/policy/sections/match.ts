@@ -27,22 +27,23 @@ export function matchSchema(f: Fields): Field<Match> {
   const line = f.scalar('Methods and a path, such as "POST /checkout/**".', (value) => parseLine(String(value)), {
     type: 'string',
   });
-  const methods = f.scalar('A method, such as POST. GET also covers HEAD.', (value) => parseMethods(String(value)));
+  const words = f.scalar('A method, such as POST. GET also covers HEAD.', (value) => parseMethods(String(value)));
   const parts = f.section('Every part that is given must fit.', {
-    method: f.optional(f.either(methods, f.list('Methods, of which one must fit.', methods))),
+    method: f.optional(f.either(words, f.list('Methods, of which one must fit.', words))),
     path: f.optional(f.scalar('A path. * and :name stand for one segment, ** for any number.', parsePath)),
     host: f.optional(f.scalar('A host name, with a port if it matters. * stands for any text.', parseHost)),
     header: f.optional(f.dictionary('Headers or gRPC metadata, by name.', f.text('* stands for any text.'), 16)),
   });
-  return f.either(
-    line,
-    f.convert(parts, ({ method, path, host, header }) => ({
-      methods: method && someMethods(method.flat()),
-      path,
-      host,
-      header: header && Object.fromEntries(Object.entries(header).map(([name, text]) => [parseHeaderName(name), text])),
-    })),
-  );
+  const mapping = f.convert(parts, ({ method, path, host, header = {} }) => {
+    const headers = Object.entries(header).map(([name, text]) => [parseHeaderName(name), text]);
+    // Read as "everything", a forgotten value could exempt the whole service.
+    if (!method?.flat().length && !path && !host && headers.length === 0) {
+      throw new RangeError('It names nothing. For every request, write /**.');
+    }
+    const methods = method && someMethods(method.flat());
+    return { methods, path, host, header: headers.length > 0 ? Object.fromEntries(headers) : undefined };
+  });
+  return f.either(line, mapping);
 }
 
 export function headerNameSchema(f: Fields, description: string): Field<string> {

@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { loadPolicy } from '../../src/config/load.ts';
+import { reviewPolicy } from '../../src/policy/review.ts';
+
+const warningsOf = (policy) => reviewPolicy(loadPolicy(policy).policy).map(({ path }) => path.join(' '));
+const lastIsDead = (matches) =>
+  warningsOf({ routes: matches.map((match) => ({ match, priority: 'low' })) }).includes(`routes ${matches.length - 1}`);
+
+test.each([
+  [['/a', '/a']],
+  [['/a/**', 'POST /a/b/*']],
+  [['/a/:id', '/a/*.png']],
+  [['/**/b', '/a/**/b']],
+  [['GET /a', 'HEAD /a']],
+  [['GET /a', 'POST /a', 'GET,POST /a']],
+  [[{ host: '*.a.test' }, { host: 'b.a.test:80', path: '/a' }]],
+  [[{ header: { a: '*' } }, { header: { a: '1', b: '2' } }]],
+])('the last of %j can never match', (matches) => expect(lastIsDead(matches)).toBe(true));
+
+test.each([
+  [['/a/b', '/a/**']],
+  [['/a/*', '/a/**']],
+  [['/a/*/**', '/a/**']],
+  [['/a/*.png', '/a/*']],
+  [['GET /a', '/a']],
+  [['HEAD /a', 'GET /a']],
+  [['GET /a', 'GET,POST /a']],
+  [[{ host: 'a.test:80' }, { host: 'a.test' }]],
+  [[{ header: { a: '1' } }, { header: { a: '*' } }]],
+  [[{ header: { a: '*' } }, '/a']],
+])('the last of %j can match', (matches) => expect(lastIsDead(matches)).toBe(false));
+
+test('a limit on exempt requests or on a probe never applies', () => {
+  const limits = ['/status/a', 'GET /health', '/**', 'POST /health'].map((match) => ({ match, allow: '1/s' }));
+  const exempt = { match: '/status/**', priority: 'exempt' };
+  expect(warningsOf({ routes: [exempt], limits })).toEqual(['limits 0', 'limits 1']);
+  const takenBack = ['POST /status/a', '/health'].map((match) => ({ match, priority: 'low' }));
+  expect(warningsOf({ routes: [...takenBack, exempt], limits })).toEqual([]);
+});
+
+test('settings with no effect, and trust in everyone', () => {
+  const routes = [
+    { match: '/a', priority: 'exempt', maxConcurrency: 2 },
+    { match: '/health', maxConcurrency: 2 },
+  ];
+  expect(warningsOf({ routes, trustedProxies: '0.0.0.0/0' })).toEqual(['routes 0', 'routes 1', 'trustedProxies']);
+});
