@@ -13,6 +13,7 @@ import { importSource } from './support/source.mjs';
 const { certificate } = await importSource('../test/support/certificate.ts');
 const SERVER = new URL('connections/server.mjs', import.meta.url);
 const REQUEST = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
+const CLIENTS = 20;
 const PING_MS = 10;
 const env = { CREDENTIALS: JSON.stringify(certificate()) };
 const secureContext = tls.createSecureContext({ ca: certificate().cert });
@@ -37,35 +38,42 @@ async function visit(port, bytes) {
   socket.resetAndDestroy();
 }
 
-/** A client tires before the server does, so this compares the servers' CPU time, as both take the same load at once. */
+/** A client tires before the server does, so this compares the servers' CPU time, as they take turns under the same load. */
+async function costsUs(kind, setups, count) {
+  const bytes = kind === 'tls' ? await clientHello() : REQUEST;
+  const servers = await Promise.all(setups.map((setup) => startServer(SERVER, { args: [kind], env, ...setup })));
+  const cpuMs = async () => (await Promise.all(servers.map(usageOf))).map((usage) => usage.cpuMs);
+  const slice = async () => {
+    const before = await cpuMs();
+    for (const { port } of servers) {
+      const client = async () => {
+        for (let done = 0; done < count; done += CLIENTS) await visit(port, bytes);
+      };
+      await Promise.all(Array.from({ length: CLIENTS }, client));
+    }
+    return (await cpuMs()).map((after, at) => (1000 * (after - before[at])) / count);
+  };
+  const slices = [];
+  while (slices.length < (short ? 6 : 30)) slices.push(await slice());
+  await Promise.all(servers.map((server) => server.stop()));
+  // The first half pays for compilation.
+  return slices.slice(slices.length / 2);
+}
+
 async function costTable() {
-  const generous = { pace: '1000000/s', max: 20_000, maxPerAddress: 20_000 };
-  const setups = [{}, { policy: {} }, { policy: { connections: generous } }];
+  const paceAndMax = { pace: '1000000/s', max: 20_000 };
+  const setups = {
+    bare: {},
+    'no section': { policy: {} },
+    'pace and max': { policy: { connections: paceAndMax } },
+    'also maxPerAddress': { policy: { connections: { ...paceAndMax, maxPerAddress: 20_000 } } },
+  };
   const rows = [];
   for (const kind of short ? ['net'] : ['net', 'http', 'tls']) {
-    const bytes = kind === 'tls' ? await clientHello() : REQUEST;
-    const count = short ? 1000 : kind === 'tls' ? 400 : 5000;
-    const rounds = [];
-    for (let round = 0; round < (short ? 1 : 3); round++) {
-      const servers = await Promise.all(setups.map((setup) => startServer(SERVER, { args: [kind], env, ...setup })));
-      const load = async () => {
-        for (let done = 0; done < count; done += 50) {
-          for (const { port } of servers) await Promise.all(Array.from({ length: 50 }, () => visit(port, bytes)));
-        }
-        return (await Promise.all(servers.map(usageOf))).map(({ cpuMs }) => cpuMs);
-      };
-      const [warm, end] = [await load(), await load()];
-      rounds.push(end.map((cpuMs, at) => (1000 * (cpuMs - warm[at])) / count));
-      await Promise.all(servers.map((server) => server.stop()));
-    }
-    const kept = (at) => formatPercent(median(rounds.map((costs) => costs[0] / costs[at])));
-    const bareUs = Math.round(median(rounds.map(([bare]) => bare)));
-    rows.push({
-      Server: kind,
-      'Bare, µs of CPU each': bareUs,
-      'Kept, no section': kept(1),
-      'Kept, pace and caps': kept(2),
-    });
+    const slices = await costsUs(kind, Object.values(setups), kind === 'tls' ? CLIENTS : 1000);
+    const kept = (name, at) => [`Kept: ${name}`, formatPercent(median(slices.map((costs) => costs[0] / costs[at])))];
+    const bareUs = Math.round(median(slices.map(([bare]) => bare)));
+    rows.push({ Server: kind, 'Bare, µs each': bareUs, ...Object.fromEntries(Object.keys(setups).map(kept).slice(1)) });
   }
   printTable('New connections for each second of server CPU', rows);
 }

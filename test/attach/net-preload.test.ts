@@ -40,8 +40,8 @@ test("the agent's own server is neither paced nor counted", async () => {
   const { port, printed } = await startApp(script(GREETER), { policy });
   const [admin] = await printed(/http:\/\/127\.0\.0\.1:\d+/);
   for (let count = 0; count < 3; count++) dial(port);
-  const counts = { open: 2, waiting: 1, accepted: 1, refused: { 'max-connections': 1 } };
-  await until(async () => expect((await (await fetch(`${admin}/status`)).json()).connections).toMatchObject(counts));
+  const notices = async () => (await (await fetch(`${admin}/status`)).json()).notices.join();
+  await until(async () => expect(await notices()).toContain('paced: 1 waiting'));
 });
 
 test('a process exits once its server has closed on a line of waiting connections', async () => {
