@@ -2,6 +2,7 @@
 // node bench/overload.mjs [cpu] [pool] [mixed] [--short] [--dry] [--tune] [--alone]
 // Each workload publishes its own table and plot as it ends. --alone leaves the peers out, and publishes nothing.
 import { GUARDS } from './overload/guards.mjs';
+import { describeLosses } from './overload/losses.mjs';
 import { capacityOf, climb } from './overload/trial.mjs';
 import { tune } from './overload/tune.mjs';
 import { WORKLOADS } from './overload/workloads.mjs';
@@ -66,6 +67,7 @@ for (const workload of short ? workloads.slice(-1) : workloads) {
   const title = `${WORKLOADS[workload].title}, with a capacity of ${formatNumber(capacity)} requests a second`;
   const strained = results.some(({ scores }) => scores.some((score) => score.bottleneck));
   const key = `Cells are goodput % / critical served % / critical p99 ms${strained ? '; † means that the generator fell behind' : ''}`;
-  publishTable(`overload-${workload}`, `${title}. ${key}`, results.map(rowOf), { complete: !alone });
+  const note = alone ? undefined : describeLosses(results);
+  publishTable(`overload-${workload}`, `${title}. ${key}`, results.map(rowOf), { complete: !alone, note });
   if (!alone) publishChart(`overload-${workload}.svg`, chartOf(title, results));
 }

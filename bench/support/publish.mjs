@@ -11,16 +11,17 @@ const PAGE = join(root, 'docs/benchmarks.md');
 /** False when the run is too brief or too partial to stand in the docs. */
 export const publishing = !short && !process.argv.includes('--dry');
 
-/** Prints a table, and puts it between the page's `<!-- name -->` and `<!-- /name -->`. */
-export function publishTable(name, title, rows, { complete = true } = {}) {
+/** Prints a table and its note, and puts them between the page's `<!-- name -->` and `<!-- /name -->`. */
+export function publishTable(name, title, rows, { complete = true, note } = {}) {
   printTable(title, rows);
+  if (note) console.log(`\n${note}`);
   if (!publishing || !complete) return;
   const page = readFileSync(PAGE, 'utf8');
   const [opening, closing] = [`<!-- ${name} -->`, `<!-- /${name} -->`];
   const [start, end] = [page.indexOf(opening), page.indexOf(closing)];
   if (start < 0 || end < start) throw new Error(`${PAGE} has no ${opening} ... ${closing}`);
   const machine = `Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model.trim()}`;
-  const section = `${opening}\n\n${title}. ${machine}.\n\n${formatTable(rows)}\n\n`;
+  const section = `${opening}\n\n${title}. ${machine}.\n\n${formatTable(rows)}\n\n${note ? `${note}\n\n` : ''}`;
   writeFileSync(PAGE, page.slice(0, start) + section + page.slice(end));
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { describeLosses } from '../../bench/overload/losses.mjs';
 import { lineChart } from '../../bench/support/chart.mjs';
 import { alternate } from '../../bench/support/measure.mjs';
 import { formatPercent, formatTable } from '../../src/cli/load/format.ts';
@@ -39,4 +40,18 @@ test('a chart places points to scale, breaks its line at a gap, and keeps text a
   expect([x1, y1]).toEqual([(x0 + x2) / 2, (y0 + y2) / 2]);
   expect(y2).toBeLessThan(y0);
   expect(svg).not.toMatch(/<b>|<i>|NaN/);
+});
+
+test('losses name the best peer, and leave out noise and peers that drop critical requests', () => {
+  const guard = (name, goodputShare, criticalShare, criticalP99Ms) => {
+    return { name, scores: [{ load: 3, goodputShare, criticalShare, criticalP99Ms }] };
+  };
+  const ours = guard('Spillway', 0.9, 1, 40);
+  const weak = [guard('close', 0.91, 1, 38), guard('careless', 0.5, 0.3, 5)];
+  expect(describeLosses([ours, ...weak])).toMatch(/^No peer/);
+  expect(
+    describeLosses([ours, ...weak, guard('good', 0.95, 1, 20), guard('best', 0.99, 1, 90)])
+      .split('\n')
+      .slice(2),
+  ).toEqual(['- 3x, goodput: 90%, against 99% for best', '- 3x, critical p99: 40 ms, against 20 ms for good']);
 });
