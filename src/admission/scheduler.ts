@@ -52,6 +52,7 @@ export class Scheduler {
   #acceptingSince = Infinity;
   #lastStartMs = 0;
   #steps = 1;
+  #stepsTaken = 0;
   #turnEndsAt = 0;
 
   constructor(loop: EventLoop, dispatch: Dispatch) {
@@ -120,7 +121,7 @@ export class Scheduler {
     const accepted = this.#accepted;
     const idled = this.#observe(now);
     this.#turnScheduled = this.#accepted = false;
-    this.#turnEndsAt = 0;
+    this.#turnEndsAt = this.#stepsTaken = 0;
     this.#dispatch.expire(now);
 
     const readyInMs = this.#readyInMs(now);
@@ -144,16 +145,17 @@ export class Scheduler {
     // Trivial requests do not use up the turn: the sooner their queue is gone, the sooner they run inline again.
     const trivialMs = this.#startingMs < this.#starts * TRIVIAL_MS ? this.#starts * TRIVIAL_MS : 0;
     if (now < this.#turnEndsAt + trivialMs && this.#readyInMs(now) === 0) {
+      this.#stepsTaken++;
       this.#dispatch.startNext(now);
       return true;
     }
-    this.#steps = Math.max(1, this.#starts);
+    this.#steps = Math.max(1, this.#stepsTaken);
     this.#turnEndsAt = 0;
     return false;
   };
 
   readonly #lastStep = (): void => {
-    if (this.#step() && this.#lastStartMs < TURN_MS / 2) this.#steps = Math.min(MOST_STEPS, 2 * this.#starts);
+    if (this.#step() && this.#lastStartMs < TURN_MS / 2) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
   };
 
   #readyInMs(now: number): number {

@@ -16,10 +16,16 @@ export class LatencyProfile {
   #variance = 0;
   #lastMs = 0;
   #firstAt = 0;
+  #weight = 1;
 
   /** Until then, the usual latency may have been learned behind a queue. */
   get seasoned(): boolean {
-    return this.samples >= 24 && this.completedAt - this.#firstAt > 20 * this.usualMs;
+    return this.samples >= 16 && this.completedAt - this.#firstAt > 20 * this.usualMs;
+  }
+
+  /** The relative standard error of `usualMs`. */
+  get usualError(): number {
+    return this.seasoned ? 0.01 + (this.spreadMs / this.usualMs) * Math.sqrt(this.#weight) : Infinity;
   }
 
   get spreadMs(): number {
@@ -44,9 +50,12 @@ export class LatencyProfile {
     if (!learn && !first) return;
 
     // Slow by time for a busy route, and by count for a quiet one.
-    const weight = Math.max(1 / ++this.samples, Math.min(1 / USUAL_SAMPLES, this.recentGapMs / USUAL_SPAN_MS));
+    const weight = Math.max(1 / ++this.samples, Math.min(1 / USUAL_SAMPLES, this.usualGapMs / USUAL_SPAN_MS));
+    this.#weight = weight;
     this.usualMs += (latencyMs - this.usualMs) * weight;
     this.#variance += ((stepMs * stepMs) / 2 - this.#variance) * weight;
-    this.usualGapMs += (gapMs - this.usualGapMs) * Math.max(weight, 1 / USUAL_SAMPLES);
+    // One silence is no change of rate.
+    const typicalGapMs = this.samples > 16 ? Math.min(gapMs, 6 * this.usualGapMs + JITTER_MS) : gapMs;
+    this.usualGapMs += (typicalGapMs - this.usualGapMs) * weight;
   }
 }

@@ -1,32 +1,30 @@
 import { type Controller, type ControllerKind, createController } from './controller.ts';
+import { Flatness } from './flatness.ts';
+import { Knee } from './knee.ts';
 import { type Load, Window } from './window.ts';
 
-/** How far below the knee a probe goes. */
-const PROBE_DEPTH = 0.7;
-/** Throughput outside this band around its value at the last probe calls for another. */
+/** How far below the knee a probe goes. A deep, short probe costs less throughput than a shallow, long one. */
+const PROBE_DEPTH = 0.6;
+/** A cut that keeps this share of the throughput was above the knee. */
+const KEPT = 0.8;
+/** Throughput that leaves this band around the knee's calls for a probe. */
 const DRIFT_BAND = 1.35;
-const MOST_FOLLOW_UPS = 4;
 const LEAST_WINDOW_MS = 20;
 const CALM_MS = 2000;
 
 export interface Suspected {
   readonly sudden: boolean;
-  /** Whether `usualMs` comes from a healthy past. */
-  readonly known: boolean;
+  /** Latency rose with demand, so if a cut here does not lower it, other replicas are the likely cause. */
+  readonly underDemand: boolean;
   readonly throughput: number;
   readonly usualMs: number;
+  /** The relative error of `usualMs`. Infinity if it comes from no healthy past. */
+  readonly usualError: number;
 }
 
-type Phase = 'awaiting' | 'trial' | 'hold' | 'probe' | 'released';
-
-/** The queue to keep at the resource: enough to cover chance gaps, and the same for replicas of one size. */
-function slack(knee: number): number {
-  return 0.15 * knee + 0.6 * Math.sqrt(knee) + 0.5;
-}
-
-/** The next instant at which every replica that sees this latency probes, so that together they move the total. */
+/** The next instant at which every replica that sees this latency experiments, so that together they move the total. */
 function untilCommonInstant(wallNow: number, latencyMs: number): number {
-  const periodMs = 1000 * 2 ** Math.max(0, Math.ceil(Math.log2(latencyMs / 100)));
+  const periodMs = 500 * 2 ** Math.max(0, Math.ceil(Math.log2(latencyMs / 100)));
   return periodMs - (wallNow % periodMs);
 }
 
@@ -34,38 +32,37 @@ function untilCommonInstant(wallNow: number, latencyMs: number): number {
  * Finds and holds the limit for a resource that is suspected of saturation.
  *
  * A trial cuts concurrency to what the present throughput should need. If latency stays up, the resource is
- * merely slower, and is released. Otherwise the controller holds a small queue at the resource. The unloaded
- * latency is learned only by probes below the knee, never from loaded samples, so it cannot creep.
- *
- * Throughput here is successes weighed by their usual latency, per millisecond: the concurrency that they
- * would need if nothing queued.
+ * merely slower, and is released. Otherwise the controller holds a small queue at the resource. When throughput
+ * drifts, a probe below the knee measures the unloaded latency again.
  */
 export class Saturation {
+  readonly knee = new Knee();
   limit = Infinity;
   /** Whether more concurrency is known not to help. Until then, the excess waits and is not refused. */
   confirmed = false;
-  phase: Phase = 'awaiting';
-  /** Unloaded latency over usual latency. */
-  scale = 1;
+  phase: 'awaiting' | 'trial' | 'hold' | 'probe' | 'released' = 'awaiting';
 
   #kind: ControllerKind;
   #controller: Controller;
   readonly #window = new Window();
+  readonly #flatness = new Flatness();
+  #wasFlat = false;
+  #guessed = false;
   #draining = false;
-  #known = false;
+  #underDemand = false;
   #usualMs = 1;
+  /** Latency over usual latency, and throughput: as last measured, or as expected after a change. */
   #stretch = 1;
-  /** The throughput to keep, as of the last trial or probe. */
-  #best = 0;
   #throughput = 0;
   /** The stretch before the cut that is being measured. */
   #loadedStretch = 1;
-  #cutFrom = 0;
-  #probeAt = Infinity;
-  #followUps = 0;
+  #heldLimit = 0;
+  #experimentAt = Infinity;
+  #probesDue = 0;
   #growths = 0;
   #drifts = 0;
   #boundAt = 0;
+  #abandonedAt = -Infinity;
 
   constructor(kind: ControllerKind) {
     this.#kind = kind;
@@ -77,67 +74,65 @@ export class Saturation {
     this.#controller = createController(kind);
   }
 
-  /** Starts a trial, now or at the replicas' next common instant. */
-  suspect(now: number, wallNow: number, load: Load, { sudden, known, throughput, usualMs }: Suspected): void {
-    this.#known ||= known;
-    this.#best = this.#throughput = throughput;
-    this.#usualMs = usualMs;
-    if (sudden || this.phase !== 'awaiting') this.#beginTrial(now, load);
-    else if (this.#probeAt === Infinity) {
-      this.#probeAt = now + untilCommonInstant(wallNow, (usualMs * load.inFlight) / throughput);
-      this.#window.restart(now, load, 0);
-    }
-  }
-
-  record(latencyMs: number, usualMs: number, succeeded: boolean): void {
-    this.#window.add(latencyMs, usualMs, succeeded);
-    if (succeeded) this.#usualMs += (usualMs - this.#usualMs) / 16;
-  }
-
   /** Whether the work that piled up before the trial is still running. */
   get drainingBacklog(): boolean {
     return this.phase === 'awaiting' || (this.phase === 'trial' && this.#draining);
   }
 
+  /** Starts a trial, now or at the replicas' next common instant. */
+  suspect(now: number, wallNow: number, load: Load, suspected: Suspected): void {
+    const { throughput, usualMs } = suspected;
+    this.knee.throughput = this.#throughput = throughput;
+    this.knee.error = Math.min(this.knee.error, suspected.usualError);
+    this.#underDemand ||= suspected.underDemand;
+    this.#usualMs = usualMs;
+    if (suspected.sudden || this.phase !== 'awaiting') this.#beginTrial(now, load);
+    else if (this.#experimentAt === Infinity) {
+      this.#experimentAt = now + untilCommonInstant(wallNow, (usualMs * load.inFlight) / throughput);
+      this.#window.restart(now, load, 0);
+    }
+  }
+
+  record(now: number, load: Load, latencyMs: number, usualMs: number, succeeded: boolean): void {
+    if (this.#draining) this.#flatness.add(now, load.inFlight);
+    this.#window.add(latencyMs, usualMs, succeeded);
+    if (succeeded) this.#usualMs += (usualMs - this.#usualMs) / 16;
+  }
+
+  /** A caller gave up on work that had started. While callers do, nothing counts as merely slower. */
+  noteAbandoned(now: number): void {
+    this.#abandonedAt = now;
+  }
+
   /** Call after each completion, and on a timer. */
   review(now: number, wallNow: number, load: Load): void {
+    const window = this.#window;
     if (load.queued > 0) {
-      this.#window.binding = true;
+      window.binding = true;
       this.#boundAt = now;
     }
     if (this.phase === 'awaiting') {
-      if (now < this.#probeAt) return;
-      this.#best = this.#blendedThroughput(now);
+      if (now < this.#experimentAt) return;
+      this.knee.throughput = this.#throughput = this.#blendedThroughput(now);
       this.#beginTrial(now, load);
     } else if (now - this.#boundAt > CALM_MS + 10 * this.#expectedMs) {
       // Instant failures empty the queue too, but show no recovery.
-      if (this.#window.failures <= this.#window.successes) this.#release();
-      else this.#window.restart(now, load, 0);
+      if (window.failures <= window.successes) this.#release();
+      else window.restart(now, load, 0);
       this.#boundAt = now;
     } else if (this.#draining) this.#drain(now, load);
-    else if (this.phase === 'hold' && now >= this.#probeAt && this.#window.binding) this.#beginProbe(now, load);
+    else if (this.phase === 'hold' && now >= this.#experimentAt) this.#beginProbe(now, load);
     else if (this.#isMeasured(now, load)) {
-      const stretch = this.#window.stretch(load, this.#usualMs);
-      const concurrency = this.#window.concurrency(now, load);
-      if (this.phase === 'hold') this.#hold(now, wallNow, load, stretch, concurrency);
-      else if (this.phase === 'trial') this.#endTrial(now, wallNow, load, stretch, concurrency / stretch);
-      else this.#endProbe(now, wallNow, load, stretch, concurrency / stretch);
+      const stretch = window.stretch(load, this.#usualMs);
+      const throughput = window.concurrency(now, load) / stretch;
+      if (this.phase === 'hold') this.#hold(now, wallNow, load, stretch, throughput);
+      else if (this.phase === 'trial') this.#endTrial(now, load, stretch, throughput);
+      else this.#endProbe(now, load, stretch, throughput);
     }
   }
 
   get #expectedMs(): number {
     return this.#usualMs * this.#stretch;
-  }
-
-  #holdingLimit(): number {
-    const knee = this.#best * this.scale;
-    return knee + slack(knee);
-  }
-
-  /** With no past to go by, the knee may be far lower than it seems. */
-  #trialLimit(): number {
-    const limit = this.#holdingLimit();
-    return this.#known ? limit : Math.min(limit, Math.max(8, limit / 4));
   }
 
   /** The first estimate rests on a handful of completions, so later ones soon outweigh it. */
@@ -146,25 +141,35 @@ export class Saturation {
     return (this.#throughput * priorMs + this.#window.workMs) / (priorMs + now - this.#window.startedAt);
   }
 
+  /** With no past to go by, the knee may be far lower than it seems. */
+  #trialLimit(): number {
+    const limit = this.knee.limitFor(this.knee.throughput);
+    return this.knee.error < Infinity ? limit : Math.min(limit, Math.max(8, limit / 6));
+  }
+
   #beginTrial(now: number, load: Load): void {
     this.phase = 'trial';
-    this.#cutFrom = load.inFlight;
-    this.#stretch = load.inFlight / this.#best;
+    this.#stretch = this.#loadedStretch = load.inFlight / this.#throughput;
     this.#boundAt = now;
+    this.#wasFlat = false;
+    this.#flatness.restart(now, load.inFlight);
     this.#cut(now, load, this.#trialLimit());
   }
 
   #beginProbe(now: number, load: Load): void {
+    this.#experimentAt = Infinity;
+    if (!this.#window.binding && load.queued === 0) return;
     this.phase = 'probe';
     this.#loadedStretch = this.#stretch;
-    const knee = this.#throughput * Math.min(this.scale, this.#stretch);
-    this.#cut(now, load, Math.max(1, Math.floor(PROBE_DEPTH * knee)));
+    const knee = this.#throughput * Math.min(this.knee.scale, this.#stretch);
+    this.#cut(now, load, Math.max(1, Math.round(PROBE_DEPTH * knee)));
   }
 
   /** Throughput survived the last cut, so the knee is lower still. */
   #descend(now: number, load: Load, stretch: number): void {
     this.phase = 'probe';
-    this.scale = this.#stretch = stretch;
+    this.knee.set(stretch, Infinity);
+    this.#stretch = stretch;
     this.#cut(now, load, Math.max(1, Math.floor(this.limit / 2)));
   }
 
@@ -175,19 +180,26 @@ export class Saturation {
   }
 
   #drain(now: number, load: Load): void {
+    const window = this.#window;
     if (this.phase === 'trial') {
-      this.#best = this.#blendedThroughput(now);
+      this.knee.throughput = this.#blendedThroughput(now);
       this.limit = this.#trialLimit();
+      this.#wasFlat ||= this.#flatness.evidence > 2;
+      if (!this.#wasFlat && this.#flatness.evidence < -4) {
+        // Completions thinned out in step with the work in flight, so nothing was queueing.
+        this.knee.scale = window.concurrency(now, load) / this.knee.throughput;
+        return this.#release();
+      }
     }
     if (load.inFlight > Math.ceil(this.limit)) return;
     if (this.phase === 'trial') {
-      const implied = this.#cutFrom / this.#best;
-      const seen = this.#window.successes > 0 ? this.#window.stretch(load, this.#usualMs) : implied;
-      this.#loadedStretch = Math.min(implied, seen);
+      // By Little's law, since the latencies of what was drained include their wait before the trial.
+      if (window.successes > 0) this.#loadedStretch = window.concurrency(now, load) / this.knee.throughput;
+      this.#throughput = this.knee.throughput;
     }
     this.#draining = false;
-    this.#stretch = this.limit / this.#best;
-    this.#window.restart(now, load, load.inFlight);
+    this.#stretch = Math.max(this.limit / this.#throughput, this.knee.error < Infinity ? this.knee.scale : 0);
+    window.restart(now, load, load.inFlight);
   }
 
   /** A window ends when it is precise enough, or as soon as its result is beyond doubt. */
@@ -195,91 +207,108 @@ export class Saturation {
     const window = this.#window;
     const elapsedMs = now - window.startedAt;
     if (elapsedMs < Math.max(LEAST_WINDOW_MS, 2 * this.#expectedMs)) return false;
-    const overdueAt = this.phase === 'trial' ? 0.9 * this.#loadedStretch : 2 * this.#stretch;
-    if (window.leastStretch(load, this.#usualMs) > Math.max(overdueAt, 1.5 * this.#stretch)) return true;
-    if (window.successes < 8 || elapsedMs < 2 * window.meanLatencyMs) return false;
-    if (window.error < 0.05 || window.successes >= 600) return true;
+    const overdueAt = this.phase === 'hold' ? 2 * this.#stretch : Math.max(this.#loadedStretch, 1.5 * this.#stretch);
+    if (this.phase !== 'probe' && window.leastStretch(load, this.#usualMs) > overdueAt) return true;
+    if (window.successes < 6 || elapsedMs < 2 * window.meanLatencyMs) return false;
+    const { error } = window;
+    if (error < (this.phase === 'hold' ? 0.05 : 0.07) || window.successes >= 600) return true;
 
     const stretch = window.stretch(load, this.#usualMs);
-    if (this.phase === 'probe') {
-      const kept = window.concurrency(now, load) / stretch / this.#throughput;
-      return window.error < 0.07 || kept * Math.exp(-2 * window.error) > 0.75;
+    const throughput = window.concurrency(now, load) / stretch;
+    const beyondDoubt = (ratio: number): boolean => Math.abs(Math.log(ratio)) > 2.5 * error;
+    if (this.phase === 'hold') return beyondDoubt((throughput * stretch) / this.knee.limitFor(throughput));
+    if (this.phase === 'trial') return beyondDoubt(stretch / (KEPT * this.#loadedStretch)) && error < 0.2;
+    const kept = throughput / (KEPT * this.#throughput);
+    return beyondDoubt(kept) && (kept > 1 || (this.knee.precise && this.knee.agreesWith(stretch, error)));
+  }
+
+  #endTrial(now: number, load: Load, stretch: number, throughput: number): void {
+    const { knee } = this;
+    const { binding, error } = this.#window;
+    const lost = binding && throughput < 0.85 * knee.throughput;
+    const stayedSlow = stretch > KEPT * this.#loadedStretch && (lost || (!binding && stretch > 2 * knee.scale));
+    // One replica's cut moves a shared resource little, so it acquits only where nothing else points to overload.
+    const accused = this.#underDemand || now - this.#abandonedAt < 2 * this.#usualMs * stretch;
+    if (stayedSlow && !(accused && binding)) {
+      knee.scale = stretch;
+      return this.#release();
     }
-    const ratio =
-      this.phase === 'trial'
-        ? stretch / (0.8 * this.#loadedStretch)
-        : this.#pressure(window.concurrency(now, load), stretch);
-    return Math.abs(Math.log(ratio)) > 3 * window.error;
+    const guessed = (this.#guessed = knee.error === Infinity);
+    this.confirmed ||= binding && stretch < 0.7 * this.#loadedStretch && (!lost || accused);
+    this.#probesDue = guessed ? 3 : Number(lost || !knee.precise);
+    if (guessed && binding && !lost) return this.#descend(now, load, stretch);
+    if (guessed || (lost && !accused)) knee.set(stretch, Math.max(error, 0.1));
+    this.#beginHold(now, load);
   }
 
-  #pressure(concurrency: number, stretch: number): number {
-    return concurrency / ((concurrency / stretch) * this.scale + slack(this.#best * this.scale));
-  }
-
-  #endTrial(now: number, wallNow: number, load: Load, stretch: number, throughput: number): void {
-    const lostThroughput = this.#window.binding && throughput < 0.85 * this.#best;
-    if (lostThroughput) this.scale = stretch;
-    if (lostThroughput && stretch > 0.8 * this.#loadedStretch) return this.#release();
-    this.confirmed ||= this.#window.binding && stretch < 0.7 * this.#loadedStretch && (!lostThroughput || !this.#known);
-    this.#followUps = MOST_FOLLOW_UPS;
-    this.#throughput = this.#best;
-    if (!this.#known && !lostThroughput && this.#window.binding) return this.#descend(now, load, stretch);
-    this.#beginHold(now, wallNow, load, throughput);
-  }
-
-  #endProbe(now: number, wallNow: number, load: Load, stretch: number, throughput: number): void {
-    const belowKnee = throughput < 0.85 * this.#throughput || this.limit <= 1;
+  #endProbe(now: number, load: Load, stretch: number, throughput: number): void {
+    const { knee } = this;
+    const { binding, error } = this.#window;
+    // With no demand at the lower limit, there was nothing to learn.
+    if (!binding) return this.#beginHold(now, load);
+    const kept = throughput >= KEPT * this.#throughput;
     this.#throughput = Math.max(this.#throughput, throughput);
-    if (!belowKnee) return this.#descend(now, load, stretch);
-    // With throughput intact, a higher reading is other replicas' queue, and adopting it would ratchet.
-    const scale = this.#throughput < 0.85 * this.#best ? stretch : Math.min(stretch, 1.1 * this.scale);
-    const agreed =
-      Math.abs(Math.log(scale / this.scale)) < 0.15 && Math.abs(Math.log(this.#throughput / this.#best)) < 0.15;
-    if (stretch > 0.95 * this.#loadedStretch) this.confirmed = false;
-    this.#followUps = agreed ? Math.min(this.#followUps - 1, 1) : this.#followUps - 1;
-    this.scale = scale;
-    this.#best = Math.max(this.#throughput, Math.min(this.#best, this.#cutFrom / scale));
-    this.#beginHold(now, wallNow, load, this.#throughput);
+    if (kept && this.limit > 1) return this.#descend(now, load, stretch);
+
+    this.#probesDue--;
+    const slower = this.#throughput < KEPT * knee.throughput;
+    const unloaded = stretch > 0.9 * this.#loadedStretch;
+    const rising = stretch > (1.1 + 2 * error) * this.#loadedStretch;
+    if (knee.agreesWith(stretch, error)) {
+      if (knee.error < Infinity) this.#guessed = false;
+      knee.refine(stretch, error);
+      if (knee.precise && !this.#guessed) this.#probesDue = 0;
+    } else if (stretch < knee.scale || ((slower || this.#guessed) && !rising)) {
+      knee.set(stretch, error);
+      this.#probesDue = Math.max(this.#probesDue, 1);
+    } else {
+      // The higher reading is the queue of other replicas. To adopt it would ratchet theirs up too.
+      return this.#beginHold(now, load);
+    }
+    // If the cut bought nothing, the limit may have been too low all along.
+    if (!unloaded || slower) this.confirmed = !unloaded;
+    knee.throughput = Math.max(
+      this.#throughput,
+      unloaded ? Math.min(knee.throughput, this.#heldLimit / knee.scale) : 0,
+    );
+    this.#beginHold(now, load);
   }
 
-  #beginHold(now: number, wallNow: number, load: Load, throughput: number): void {
+  #beginHold(now: number, load: Load): void {
     this.phase = 'hold';
-    this.#known = true;
     this.#controller = createController(this.#kind);
-    this.limit = this.#cutFrom = this.#holdingLimit();
-    this.#throughput = throughput;
-    this.#stretch = this.limit / this.#best;
+    this.#throughput = this.knee.throughput;
+    this.limit = this.#heldLimit = this.knee.limitFor(this.#throughput);
+    this.#stretch = this.limit / this.#throughput;
     this.#growths = this.#drifts = 0;
-    this.#probeAt = this.#followUps > 0 ? now + untilCommonInstant(wallNow, this.#expectedMs) : Infinity;
+    this.#experimentAt = Infinity;
     this.#window.restart(now, load, load.inFlight);
   }
 
-  #hold(now: number, wallNow: number, load: Load, stretch: number, concurrency: number): void {
+  #hold(now: number, wallNow: number, load: Load, stretch: number, throughput: number): void {
+    const { knee } = this;
     const { binding, successes, failures } = this.#window;
-    const knee = this.#best * this.scale;
-    const queuedAtResource = concurrency * (1 - this.scale / stretch);
     const mayRise = binding && successes > failures;
     this.#stretch = stretch;
-    this.#throughput = concurrency / stretch;
+    this.#throughput = throughput;
 
-    if (mayRise && queuedAtResource < 0.25 * slack(knee)) {
+    if (mayRise && throughput * (stretch - knee.scale) < 0.25 * knee.slack) {
       // Nothing queues at the resource, so the limit is far too low, and small steps would refuse work for long.
       this.limit *= Math.min(2, 1 + 0.1 * 2 ** this.#growths++);
       if (this.#growths > 2) this.confirmed = false;
-      this.#best = Math.max(this.#best, this.#throughput);
-      this.#followUps = Math.max(this.#followUps, this.#growths > 2 ? 1 : 0);
     } else {
+      const pressure = (throughput * stretch) / knee.limitFor(throughput);
+      this.limit = Math.max(1, this.#controller.next(this.limit, pressure, mayRise));
+      this.confirmed ||= binding && throughput > KEPT * knee.throughput;
       this.#growths = 0;
-      this.limit = Math.max(1, this.#controller.next(this.limit, this.#pressure(concurrency, stretch), mayRise));
-      this.confirmed ||= binding;
     }
 
-    const drifted = binding && Math.abs(Math.log(this.#throughput / this.#best)) > Math.log(DRIFT_BAND);
+    const drifted = binding && Math.abs(Math.log(throughput / knee.throughput)) > Math.log(DRIFT_BAND);
     this.#drifts = drifted ? this.#drifts + 1 : 0;
-    if (this.#drifts >= 2) this.#followUps = Math.max(this.#followUps, 2);
-    if (this.#growths > 0) this.#probeAt = Infinity;
-    else if (this.#followUps > 0 && this.#probeAt === Infinity) {
-      this.#probeAt = now + untilCommonInstant(wallNow, this.#usualMs * this.scale);
+    if (this.#drifts >= 2) this.#probesDue = Math.max(this.#probesDue, 1);
+    if (this.#growths > 0) this.#experimentAt = Infinity;
+    else if (this.#probesDue > 0 && this.#experimentAt === Infinity) {
+      this.#experimentAt = now + untilCommonInstant(wallNow, this.#usualMs * knee.scale);
     }
     this.#window.restart(now, load, 0);
   }

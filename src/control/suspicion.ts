@@ -1,10 +1,17 @@
+import { Flatness } from './flatness.ts';
 import type { LatencyProfile } from './latency-profile.ts';
 
 /** `sudden` wants an experiment at once. `creeping` can wait for the next instant at which all replicas run one. */
 export type Suspicion = 'none' | 'sudden' | 'creeping';
 
-const CREEPING_LAPS = 3;
+const EVIDENCE = 6;
+/** Neighbours that take nearly equally long came through one queue, so less evidence will do. */
+const EVIDENCE_IN_ORDER = 1;
 const LEVEL_LAPS = 4;
+
+function beyondChance(count: number): number {
+  return 1.3 * count + 2 * Math.sqrt(count) + 3;
+}
 
 /**
  * Watches a route that has no limit for the mark of saturation: latency is up, and in-flight grows
@@ -14,35 +21,57 @@ const LEVEL_LAPS = 4;
 export class Suspector {
   /** The usual latency when the rise began. Zero while latency is not raised. */
   baselineMs = 0;
-  #raisedAboveMs = 0;
-  #gapBeforeMs = 0;
+  /** Whether more work than usual was arriving when the suspicion arose. */
+  underDemand = false;
 
-  // A lap is about two round trips: growth that ended before it began is no evidence.
-  #lapStartedAt = 0;
+  readonly #flatness = new Flatness();
+  #raisedAboveMs = 0;
+  /** The same bound for a mean in which each latency weighs as much as it lasted, which quick answers cannot dilute. */
+  #weightedAboveMs = 0;
+  /** Zero if the route has no past to compare with. */
+  #gapBeforeMs = 0;
+  #startInFlight = 0;
+  #peakInFlight = 0;
+  #quietUntil = 0;
+  #completions = 0;
+  #oldestStartAt = 0;
+  #lastMs = 0;
+  #stepMs = 0;
+
+  // A lap is about two round trips.
+
   #lapInFlight = 0;
   #lapCount = 0;
   #lapLatencyMs = 0;
-  #lapOffsetsMs = 0;
-  #lastLapMs = 0;
-  #risingLaps = 0;
+  #lapSquaredMs = 0;
+  #highestLapMs = 0;
   #levelLaps = 0;
 
   /** Call with each completion, before it is added to `profile`. */
   observe(now: number, latencyMs: number, inFlight: number, profile: LatencyProfile): Suspicion {
     if (this.baselineMs === 0) {
-      if (profile.samples >= 3 && profile.recentMs > profile.raisedAboveMs) this.#begin(now, inFlight, profile);
+      if (profile.samples >= 3 && now >= this.#quietUntil && profile.recentMs > profile.raisedAboveMs)
+        this.#begin(now, inFlight, profile);
       return 'none';
     }
-    if (profile.recentMs < (this.baselineMs + this.#raisedAboveMs) / 2) {
+    // Where a cache answers most requests, a run of quick ones hides a queue that is still growing.
+    if (profile.recentMs < (this.baselineMs + this.#raisedAboveMs) / 2 && inFlight <= this.#startInFlight) {
       this.reset();
       return 'none';
     }
+    this.#completions++;
+    this.#oldestStartAt = Math.min(this.#oldestStartAt, now - latencyMs);
     this.#lapCount++;
     this.#lapLatencyMs += latencyMs;
-    this.#lapOffsetsMs += now - this.#lapStartedAt;
-    if (latencyMs > this.baselineMs && this.#isPilingUp(inFlight) && this.#isFlat(now)) return 'sudden';
-    if (this.#isOutrun(latencyMs, inFlight, profile)) return 'sudden';
-    return this.#lapCount >= Math.max(48, 2 * this.#lapInFlight) ? this.#endLap(now, inFlight, profile) : 'none';
+    this.#lapSquaredMs += latencyMs * latencyMs;
+    const suspicion = latencyMs > this.baselineMs ? this.#weigh(now, latencyMs, inFlight, profile) : 'none';
+    if (this.#lapCount >= Math.max(48, 2 * this.#lapInFlight)) this.#endLap(inFlight, profile);
+    return suspicion;
+  }
+
+  /** What a limit held back starts all at once when it is lifted, which looks like a surge. */
+  ignoreUntil(time: number): void {
+    this.#quietUntil = time;
   }
 
   reset(): void {
@@ -52,52 +81,59 @@ export class Suspector {
   #begin(now: number, inFlight: number, profile: LatencyProfile): void {
     this.baselineMs = profile.usualMs;
     this.#raisedAboveMs = profile.raisedAboveMs;
+    this.#weightedAboveMs = profile.raisedAboveMs + profile.spreadMs ** 2 / profile.usualMs;
     this.#gapBeforeMs = profile.seasoned ? profile.usualGapMs : 0;
-    this.#lastLapMs = this.#risingLaps = this.#levelLaps = 0;
-    this.#beginLap(now, inFlight);
+    this.#startInFlight = this.#peakInFlight = inFlight;
+    this.#lastMs = profile.recentMs;
+    this.#oldestStartAt = now;
+    this.#completions = this.#highestLapMs = this.#levelLaps = this.#stepMs = 0;
+    this.#flatness.restart(now, inFlight);
+    this.#beginLap(inFlight);
   }
 
-  #beginLap(now: number, inFlight: number): void {
-    this.#lapStartedAt = now;
-    this.#lapInFlight = inFlight;
-    this.#lapCount = this.#lapLatencyMs = this.#lapOffsetsMs = 0;
-  }
+  #weigh(now: number, latencyMs: number, inFlight: number, profile: LatencyProfile): Suspicion {
+    const flatness = this.#flatness;
+    flatness.add(now, inFlight);
+    this.#stepMs += (Math.abs(latencyMs - this.#lastMs) - this.#stepMs) / Math.min(flatness.count, 16);
+    this.#lastMs = latencyMs;
+    if (inFlight < this.#peakInFlight || this.#lapSquaredMs < this.#lapLatencyMs * this.#weightedAboveMs) return 'none';
+    this.#peakInFlight = inFlight;
 
-  /** Healthy in-flight counts are Poisson, so chance moves them by a few square roots at most. */
-  #isPilingUp(inFlight: number): boolean {
-    const chance = Math.min(3 * Math.sqrt(this.#lapCount) + 4, 4 * Math.sqrt(this.#lapInFlight) + 6);
-    return this.#lapCount >= 3 && inFlight - this.#lapInFlight > chance;
-  }
-
-  /** At the very start of a rise: throughput is no lower, yet by Little's law the next will take far longer than this. */
-  #isOutrun(latencyMs: number, inFlight: number, profile: LatencyProfile): boolean {
-    if (this.#risingLaps > 0 || this.#lapCount > 12 || profile.recentGapMs > this.#gapBeforeMs) return false;
+    const usualArrivals = (now - this.#oldestStartAt) / this.#gapBeforeMs;
+    const arrivals = inFlight + this.#completions;
+    const demandRose = arrivals > beyondChance(usualArrivals);
+    this.underDemand = arrivals > 1.1 * usualArrivals + 2 * Math.sqrt(usualArrivals) || this.#gapBeforeMs === 0;
+    // The quick test for a surge: throughput is no lower than usual, yet it explains far less than is in flight.
     const explained = Math.max(latencyMs, profile.recentMs) / profile.recentGapMs;
-    return latencyMs > this.#raisedAboveMs && inFlight > 1.3 * explained + 2 * Math.sqrt(explained) + 3;
+    const outrun = profile.recentGapMs < this.#gapBeforeMs && inFlight > beyondChance(explained);
+    if (demandRose && outrun && this.#highestLapMs === 0 && latencyMs > this.#raisedAboveMs) return 'sudden';
+
+    // Healthy in-flight counts are Poisson, so chance moves them by a few square roots at most.
+    const growth = inFlight - this.#startInFlight;
+    const inOrder = flatness.count >= 8 && this.#stepMs < 0.2 * Math.min(latencyMs, profile.recentMs);
+    if (growth < 4 * Math.sqrt(this.#startInFlight) + 4) return 'none';
+    if (flatness.evidence < (inOrder ? EVIDENCE_IN_ORDER : EVIDENCE)) return 'none';
+    if (growth > 0.4 * flatness.count) return 'sudden';
+    return inFlight > 2 * this.#startInFlight ? 'creeping' : 'none';
   }
 
-  #isFlat(now: number): boolean {
-    const lapMs = now - this.#lapStartedAt;
-    if (lapMs / this.#lapCount < 1.1 * this.#gapBeforeMs) return true;
-    // At a level rate, the mean completion falls in the middle of the lap. At a rising rate, it falls later.
-    return this.#lapCount >= 24 && this.#lapOffsetsMs / this.#lapCount < 0.55 * lapMs;
+  #beginLap(inFlight: number): void {
+    this.#lapInFlight = inFlight;
+    this.#lapCount = this.#lapLatencyMs = this.#lapSquaredMs = 0;
   }
 
-  #endLap(now: number, inFlight: number, profile: LatencyProfile): Suspicion {
+  #endLap(inFlight: number, profile: LatencyProfile): void {
     const meanMs = this.#lapLatencyMs / this.#lapCount;
-    const rose = meanMs > 1.03 * this.#lastLapMs;
-    this.#beginLap(now, inFlight);
-    if (rose) {
-      this.#lastLapMs = meanMs;
+    const weightedMs = this.#lapSquaredMs / this.#lapLatencyMs;
+    this.#beginLap(inFlight);
+    if (weightedMs < this.#weightedAboveMs) this.reset();
+    else if (weightedMs > 1.03 * this.#highestLapMs) {
+      this.#highestLapMs = weightedMs;
       this.#levelLaps = 0;
-      const creeping = ++this.#risingLaps > CREEPING_LAPS && meanMs > 2.5 * this.baselineMs;
-      return creeping ? 'creeping' : 'none';
-    }
-    if (++this.#levelLaps >= LEVEL_LAPS) {
+    } else if (++this.#levelLaps >= LEVEL_LAPS) {
       // Slower, but keeping up: this is the new usual.
       profile.usualMs = meanMs;
       this.reset();
     }
-    return 'none';
   }
 }

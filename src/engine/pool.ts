@@ -5,14 +5,17 @@ import type { RouteState } from './route-state.ts';
 import type { Ticket } from './ticket.ts';
 
 interface Member {
-  /** The route's usual latency on joining. It is the unit of its work, so it never changes. */
-  readonly weightMs: number;
-  /** Completions since the trial began. */
+  /** The unit of the route's work: its usual latency on joining. */
+  weightMs: number;
+  /** With no healthy past, the weight says nothing of how this route compares with the others. */
+  readonly guessed: boolean;
+  /** Completions since the members were last compared. */
   count: number;
   latencyMs: number;
 }
 
 const LEAST_WEIGHT_MS = 0.05;
+const LEVELLING_SAMPLES = 200;
 
 /** Routes that wait for one saturated resource. They share a limit, and so one order of priority. */
 export class Pool {
@@ -21,6 +24,7 @@ export class Pool {
   /** A guard runs inside a request, so the two must never wait for one limit. */
   readonly kind: RouteState['kind'];
   readonly members = new Map<RouteState, Member>();
+  #samples = 0;
 
   constructor(controller: ControllerKind, kind: RouteState['kind']) {
     this.kind = kind;
@@ -43,11 +47,10 @@ export class Pool {
     const { profile, suspector } = route;
     profile.usualMs = suspector.baselineMs || profile.usualMs;
     suspector.reset();
-    this.members.set(route, {
-      weightMs: Math.max(LEAST_WEIGHT_MS, profile.usualMs),
-      count: 0,
-      latencyMs: 0,
-    });
+    const guessed = !profile.seasoned;
+    const peer = guessed ? [...this.members.values()].find((member) => member.guessed) : undefined;
+    const weightMs = peer?.weightMs ?? Math.max(LEAST_WEIGHT_MS, profile.usualMs);
+    this.members.set(route, { weightMs, guessed, count: 0, latencyMs: 0 });
     this.#move(route, now, route.inFlight);
     route.pool = this;
   }
@@ -59,24 +62,26 @@ export class Pool {
   }
 
   /** Has the controller start over from the members' present throughput. */
-  suspect(now: number, wallNow: number, sudden: boolean): void {
-    let known = true;
+  suspect(now: number, wallNow: number, sudden: boolean, underDemand: boolean): void {
     let perMs = 0;
     let throughput = 0;
+    let precision = 0;
     for (const [{ profile }, member] of this.members) {
-      const { weightMs } = member;
-      member.count = member.latencyMs = 0;
-      known &&= profile.seasoned;
       const gapMs = Math.max(profile.recentGapMs, (now - profile.completedAt) / 2, 1e-3);
       perMs += 1 / gapMs;
-      throughput += weightMs / gapMs;
+      throughput += member.weightMs / gapMs;
+      precision += 1 / profile.usualError ** 2;
+      member.count = member.latencyMs = 0;
     }
-    this.control.suspect(now, wallNow, this.gate, { sudden, known, throughput, usualMs: throughput / perMs });
+    const [usualMs, usualError] = [throughput / perMs, 1 / Math.sqrt(precision)];
+    this.control.suspect(now, wallNow, this.gate, { sudden, underDemand, throughput, usualMs, usualError });
   }
 
-  record(route: RouteState, latencyMs: number, succeeded: boolean): void {
+  record(route: RouteState, now: number, latencyMs: number, succeeded: boolean): void {
     const member = this.members.get(route)!;
-    this.control.record(latencyMs, member.weightMs, succeeded);
+    this.control.record(now, this.gate, latencyMs, member.weightMs, succeeded);
+    if (this.control.phase !== 'hold' && !this.control.drainingBacklog) return;
+    this.#samples++;
     member.count++;
     member.latencyMs += latencyMs;
   }
@@ -88,7 +93,27 @@ export class Pool {
     for (const [route, member] of this.members) {
       const doubtMs = (2 * route.profile.spreadMs) / Math.sqrt(member.count);
       if (member.count >= 3 && excessOf(member) + doubtMs < queueMs / 5) this.remove(route, now);
+      member.count = member.latencyMs = 0;
     }
+    this.#samples = 0;
+  }
+
+  /**
+   * Moves guessed weights toward the latencies seen side by side, keeping their total. Otherwise a probe,
+   * which serves only the most important routes, would measure something else than a hold does.
+   */
+  levelWeights(): void {
+    if (this.#samples < LEVELLING_SAMPLES) return;
+    const guesses = [...this.members.values()].filter(({ guessed, count }) => guessed && count > 0);
+    const total = (of: (member: Member) => number): number => guesses.reduce((sum, member) => sum + of(member), 0);
+    const stretch = total((member) => member.latencyMs) / total((member) => member.count * member.weightMs);
+    for (const member of guesses) {
+      const trust = member.count / (member.count + LEVELLING_SAMPLES / 4);
+      member.weightMs +=
+        trust * (Math.max(LEAST_WEIGHT_MS, member.latencyMs / member.count / stretch) - member.weightMs);
+    }
+    for (const member of this.members.values()) member.count = member.latencyMs = 0;
+    this.#samples = 0;
   }
 
   #move(route: RouteState, now: number, count: number): void {

@@ -29,7 +29,7 @@ export class Pools {
     const { pool, profile, suspector } = route;
     if (pool) {
       if (succeeded) profile.add(now, latencyMs, false);
-      pool.record(route, latencyMs, succeeded);
+      pool.record(route, now, latencyMs, succeeded);
       return this.#review(pool, now);
     }
     // Timeouts are evidence of a queue as much as slow successes are. Quick failures are not.
@@ -45,7 +45,7 @@ export class Pools {
   tick(now: number): void {
     for (const pool of this.all) {
       // Quieter routes take longer to show the queue.
-      if (pool.control.drainingBacklog && this.#enrol(pool, now)) pool.suspect(now, this.#clock.wallNow(), true);
+      if (pool.control.drainingBacklog && this.#enrol(pool, now)) pool.suspect(now, this.#clock.wallNow(), true, false);
       this.#review(pool, now);
     }
   }
@@ -55,6 +55,7 @@ export class Pools {
     const wasDraining = control.drainingBacklog;
     gate.settle(now);
     control.review(now, this.#clock.wallNow(), gate);
+    if (control.phase === 'hold') pool.levelWeights();
     if (wasDraining && !control.drainingBacklog) pool.dismissHealthy(now);
     gate.limit = control.limit;
     gate.mayShed = control.confirmed;
@@ -71,7 +72,7 @@ export class Pools {
     if (!pool) this.all.add((pool = new Pool(this.#kind, route.kind)));
     pool.add(route, now);
     this.#enrol(pool, now);
-    pool.suspect(now, this.#clock.wallNow(), sudden);
+    pool.suspect(now, this.#clock.wallNow(), sudden, route.suspector.underDemand);
     this.#review(pool, now);
   }
 
@@ -91,7 +92,8 @@ export class Pools {
 
   #dissolve(pool: Pool, now: number): void {
     for (const route of pool.members.keys()) {
-      route.profile.usualMs = pool.weightMs(route) * pool.control.scale;
+      route.profile.usualMs = pool.weightMs(route) * pool.control.knee.scale;
+      if (pool.gate.queued > 0) route.suspector.ignoreUntil(now + 2 * route.profile.usualMs);
       pool.remove(route, now);
     }
     pool.gate.limit = Infinity;

@@ -100,6 +100,7 @@ export class Running {
     if ((ticket.slots & SLOT.route) === 0) return this.end(ticket, now, 'ignored');
     if (ticket.goneAt === 0) {
       ticket.goneAt = now;
+      if (ageMs > 4 * usualMs) route.pool?.control.noteAbandoned(now);
       const enough = Math.max(samples > 0 ? STALL_AFTER : STALL_UNKNOWN_AFTER, route.inFlight / 2);
       if (ageMs > 4 * usualMs && ++route.abandoned >= enough) this.#stall(route);
     }

@@ -1,0 +1,249 @@
+// Each scenario plays in a new world, and returns it with the figures that it is judged by.
+import { compute, fixed, inTurn, Pool, sliced, steady, wait } from './services.ts';
+import { classes, critical, World } from './world.ts';
+
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+const CLIENT = { timeoutMs: 1000 };
+
+/** A pool at half its capacity, then at `load` times it. Times scale with `ms`. */
+export function poolOverload(options, { size = 10, ms = 20, load = 3, time = steady, laps = 300 } = {}) {
+  const world = new World({
+    sampleMs: 5 * ms,
+    queue: { maxWait: `${Math.max(5000, 20 * ms)}ms`, maxLength: 100_000 },
+    ...options,
+  });
+  const mix = classes(new Pool(world, size, time(world, ms)).handler);
+  const capacity = (size * 1000) / ms;
+  const [from, to] = [(laps / 3) * ms, (laps / 3 + laps) * ms];
+  const onTimeMs = Math.max(250, 12.5 * ms);
+  const client = { timeoutMs: 4 * onTimeMs };
+  world.offer(capacity / 2, from, mix, client);
+  world.offer(capacity * load, to - from, mix, client);
+  world.offer(capacity / 2, from, mix, client);
+  world.pass(client.timeoutMs);
+  const vital = world.score(from, to, { only: critical });
+  const goodput = world.score(from, to, { onTimeMs }).goodput / capacity;
+  return { world, goodput, critical: vital.served, criticalP99: vital.p99, after: world.score(to, Infinity).served };
+}
+
+const LOOP_WORK = {
+  sync: (world, ms) => compute(steady(world, ms)),
+  afterAwait: (world, ms) => inTurn(wait(steady(world, 20)), compute(steady(world, ms))),
+  sliced: (_world, ms) => sliced(20, ms),
+};
+
+export function loopOverload(options, { work = 'sync', ms = 2, load = 3, retries = 0 } = {}) {
+  const world = new World(options);
+  const mix = classes(LOOP_WORK[work](world, ms));
+  const capacity = 1000 / (ms + 0.07);
+  world.offer(capacity / 2, 2000, mix, CLIENT);
+  world.offer(capacity * load, 6000, mix, { ...CLIENT, retries });
+  world.offer(capacity / 2, 2000, mix, CLIENT);
+  world.pass(1000);
+  const vital = world.score(2000, 8000, { only: critical });
+  const goodput = world.score(2000, 8000, { onTimeMs: 250 }).goodput / capacity;
+  return { world, goodput, critical: vital.served, criticalP99: vital.p99, after: world.score(8000, Infinity).served };
+}
+
+export function coldStart(options, { time = steady, backlog = 250 } = {}) {
+  const world = new World(options);
+  const pool = new Pool(world, 10, time(world, 20));
+  for (let count = 0; count < backlog; count++) pool.use(() => {});
+  world.offer(1500, 9000, classes(pool.handler), CLIENT);
+  return { world, goodput: world.score(5000, 8000, { onTimeMs: 250 }).goodput / 500 };
+}
+
+export function longOverload(options, { time = steady, ms = 20, minutes = 1 } = {}) {
+  const world = new World({ sampleMs: 10 * ms, ...options });
+  const mix = classes(new Pool(world, 10, time(world, ms)).handler);
+  const end = minutes * 60_000;
+  world.offer(30_000 / ms, end, mix);
+  const [early, late] = [
+    [0.2 * end, 0.35 * end],
+    [0.8 * end, 0.95 * end],
+  ];
+  const drift = (measure) => Math.abs(measure(...late) / measure(...early) - 1);
+  const limits = world.limitsIn(0.2 * end, end);
+  return {
+    world,
+    goodput: world.score(0.2 * end, 0.95 * end).goodput / (10_000 / ms),
+    limitDrift: drift((from, to) => mean(world.limitsIn(from, to))),
+    p99Drift: drift((from, to) => world.score(from, to).p99),
+    swing: Math.max(...limits) / Math.min(...limits) - 1,
+  };
+}
+
+/** `by` is `size` or `time`: the pool loses half its servers, or each takes twice as long. */
+export function capacityHalves(options, { time = steady, by = 'size', size = 20 } = {}) {
+  const world = new World(options);
+  const draw = time(world, 20);
+  let slowness = 1;
+  const pool = new Pool(world, size, () => draw() * slowness);
+  const mix = classes(pool.handler);
+  const capacity = size * 50;
+  const set = (half) => (by === 'size' ? (pool.size = half ? size / 2 : size) : (slowness = half ? 2 : 1));
+  for (const half of [false, true, false]) {
+    set(half);
+    world.offer(3 * capacity, 8500, mix, CLIENT);
+  }
+  const share = (from, of) => world.score(from + 5000, from + 8000, { onTimeMs: 250 }).goodput / of;
+  return { world, halved: share(8500, capacity / 2), restored: share(17_000, capacity) };
+}
+
+export function sharedByReplicas(options, { time = steady, size = 50, ms = 50, load = 3 } = {}) {
+  const world = new World({ replicas: 10, ...options });
+  const mix = classes(new Pool(world, size, time(world, ms)).handler);
+  const capacity = (size * 1000) / ms;
+  world.offer(capacity / 2, 5000, mix, CLIENT);
+  world.offer(capacity * load, 26_000, mix, CLIENT);
+  const score = (only) => world.score(10_000, 30_000, { onTimeMs: 500, only });
+  const shares = world.replicas.map((_, index) => score((call) => call.replica === index).goodput / (capacity / 10));
+  return { world, goodput: mean(shares), leastShare: Math.min(...shares), critical: score(critical).served };
+}
+
+export function sharedByRoutes(options, { time = steady } = {}) {
+  const world = new World(options);
+  const pool = new Pool(world, 20);
+  const route = (path, share, ms) => {
+    const draw = time(world, ms);
+    return { path, share, ms, handle: (replica, done) => pool.use(() => replica.post(done), draw) };
+  };
+  const mix = [
+    route('/critical/pay', 0.1, 40),
+    route('/normal/cart', 0.2, 4),
+    route('/normal/search', 0.3, 40),
+    route('/low/feed', 0.2, 5),
+    route('/low/report', 0.2, 20),
+  ];
+  world.offer(500, 3000, mix, CLIENT);
+  world.offer(3000, 13_000, mix, CLIENT);
+  const score = (only) => world.score(5000, 15_000, { onTimeMs: 400, only });
+  return {
+    world,
+    goodput: mix.reduce((sum, kind) => sum + (score((call) => call.kind === kind).goodput * kind.ms) / 20_000, 0),
+    critical: score(critical).served,
+    cheap: score((call) => call.path === '/normal/cart').served,
+    low: score((call) => call.path.startsWith('/low/')).served,
+  };
+}
+
+/** Two pools that saturate in the same instant, and a route that needs neither. */
+export function neighbours(options, { time = steady } = {}) {
+  const world = new World(options);
+  const mix = [
+    { share: 0.6, path: '/normal/orders', handle: new Pool(world, 10, time(world, 20)).handler },
+    { share: 0.12, path: '/low/reports', handle: new Pool(world, 10, time(world, 100)).handler },
+    { share: 0.28, path: '/low/healthy', handle: wait(time(world, 5)) },
+  ];
+  world.offer(400, 3000, mix, CLIENT);
+  world.offer(2500, 16_000, mix, CLIENT);
+  const [orders, reports, healthy] = mix.map((kind) =>
+    world.score(8000, 18_000, { onTimeMs: 900, only: (call) => call.kind === kind }),
+  );
+  return { world, orders: orders.goodput / 500, reports: reports.goodput / 100, healthy: healthy.served };
+}
+
+/** Throughput falls once more than 20 use the resource. */
+export function thrashing(options, { time = steady, steepness = 0.5 } = {}) {
+  const world = new World(options);
+  const draw = time(world, 20);
+  const pool = new Pool(world, 20, (users) => draw() * (1 + steepness * Math.max(0, users / 20 - 1)));
+  world.offer(500, 2000, classes(pool.handler), CLIENT);
+  world.offer(3000, 14_000, classes(pool.handler), CLIENT);
+  return { world, goodput: world.score(7000, 15_000, { onTimeMs: 250 }).goodput / 1000 };
+}
+
+/** Most requests of the route are answered by a cache, and the rest saturate a pool. */
+export function cacheAndPool(options, { time = steady } = {}) {
+  const world = new World(options);
+  const [hit, miss] = [wait(time(world, 1)), new Pool(world, 10, time(world, 40)).handler];
+  const mix = classes((replica, done) => (world.random() < 0.7 ? hit : miss)(replica, done));
+  const capacity = 250 / 0.3;
+  world.offer(capacity / 2, 2000, mix, CLIENT);
+  world.offer(capacity * 3, 11_000, mix, CLIENT);
+  return { world, goodput: world.score(4000, 12_000, { onTimeMs: 250 }).goodput / capacity };
+}
+
+function healthy(world) {
+  world.pass(20_000);
+  const { refused, p99 } = world.score(0, Infinity);
+  return { world, refused, p99 };
+}
+
+export function slowdown(options, { time = steady, rampMs = 0, rate = 800, fromMs = 20 } = {}) {
+  const world = new World(options);
+  const draw = time(world, fromMs);
+  const factor = () => 1 + 19 * Math.min(1, Math.max(0, (world.clock.time - 3000) / (rampMs || 1e-9)));
+  world.offer(rate, 8000 + rampMs, classes(wait(() => draw() * factor())));
+  return healthy(world);
+}
+
+export function shiftingMix(options, { time = steady, rate = 1500 } = {}) {
+  const world = new World(options);
+  const [fast, slow] = [wait(time(world, 1)), wait(time(world, 600))];
+  for (const slowShare of [0, 0.4, 0.05, 0.9, 0.1]) {
+    const either = (replica, done) => (world.random() < slowShare ? slow : fast)(replica, done);
+    world.offer(rate, 3000, [
+      { share: 0.5, path: '/normal/either', handle: either },
+      { share: slowShare / 2, path: '/low/slow', handle: slow },
+      { share: 1, path: '/critical/fast', handle: fast },
+    ]);
+  }
+  return healthy(world);
+}
+
+export function trafficJump(options, { time = steady, ms = 100, from = 20, to = 2000 } = {}) {
+  const world = new World(options);
+  const mix = classes(wait(time(world, ms)));
+  if (from > 0) world.offer(from, 5000, mix);
+  world.offer(to, Math.max(4000, 5 * ms), mix);
+  return healthy(world);
+}
+
+export function busyPool(options, { time = steady, size = 10, ms = 20, load = 0.75 } = {}) {
+  const world = new World(options);
+  world.offer((load * size * 1000) / ms, (10_000 * ms) / size, classes(new Pool(world, size, time(world, ms)).handler));
+  return healthy(world);
+}
+
+/** `returns` says whether the calls that hung are answered once the dependency is back. */
+export function hang(options, { returns = true } = {}) {
+  const world = new World(options);
+  const working = wait(steady(world, 20));
+  const hung = [];
+  const hanging = () => world.clock.time >= 3000 && world.clock.time < 33_000;
+  const mix = classes((replica, done) =>
+    hanging() ? hung.push(() => working(replica, done)) : working(replica, done),
+  );
+  world.offer(300, 33_000, mix, CLIENT);
+  if (returns) for (const resume of hung) resume();
+  world.offer(300, 8000, mix, CLIENT);
+  world.pass(1000);
+  return { world, abandoned: hung.length / (300 * 30), recovered: world.score(38_000, 41_000).served };
+}
+
+export function instantFailures(options) {
+  const world = new World(options);
+  const pool = new Pool(world, 10, steady(world, 20));
+  const failing = inTurn(wait(fixed(0.2)), (_replica, done) => done(false));
+  const mix = classes((replica, done) => (world.clock.time < 8000 ? pool.handler : failing)(replica, done));
+  world.offer(1500, 18_000, mix, CLIENT);
+  return { world, rise: Math.max(...world.limitsIn(8100, 18_000)) / Math.max(...world.limitsIn(6000, 8100)) };
+}
+
+export function cpuTarget(options, { work = 'sync' } = {}) {
+  const world = new World({ targets: { cpu: '600m' }, ...options });
+  const mix = classes(LOOP_WORK[work](world, 2));
+  world.offer(1000, 4000, mix, CLIENT);
+  const cores = Array.from({ length: 6 }, () => {
+    const before = world.replicas[0].busyMs;
+    world.offer(1000, 1000, mix, CLIENT);
+    return (world.replicas[0].busyMs - before) / 1000;
+  });
+  return {
+    world,
+    least: Math.min(...cores),
+    most: Math.max(...cores),
+    critical: world.score(0, 9000, { only: critical }).served,
+  };
+}
