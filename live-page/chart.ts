@@ -79,7 +79,7 @@ export class Chart {
     const axis = { stroke: paint('muted'), font: '11px system-ui, sans-serif', ticks: { show: false }, gap: 4 };
     return {
       ...this.#size(),
-      padding: [8, 12, 0, 0],
+      padding: [8, 26, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, sync: { key: 'time' } },
       hooks: { setCursor: [() => this.#showLegend()] },

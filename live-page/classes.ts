@@ -1,7 +1,7 @@
 import type { ClassFlow, ClassStatus, Sample } from '../src/telemetry/admin/status.ts';
 import { Chart, type Line } from './chart.ts';
 import { byId, colored, element, setText } from './dom.ts';
-import { compact, count, lostPerSecond, lostShare, percent, refusedWord } from './format.ts';
+import { compact, count, isFallingBehind, lostPerSecond, lostShare, percent, refusedWord } from './format.ts';
 
 interface Card {
   readonly article: HTMLElement;
@@ -28,13 +28,18 @@ export function drawClasses(classes: readonly ClassStatus[], history: readonly S
   }
   for (const flow of classes) {
     const { verdict, chart } = cardOf(flow.priority);
-    const share = lostShare(flow);
-    const calm = flow.offeredPerSecond > 0 ? 'all served' : 'idle';
-    setText(verdict, share > 0 ? `${percent(share)} ${refusedWord(flow)}` : calm);
-    verdict.className = `verdict ${share > 0 ? 'bad' : calm === 'idle' ? 'quiet' : ''}`;
+    const [text, tone] = verdictOn(flow);
+    setText(verdict, text);
+    verdict.className = `verdict ${tone}`;
     const shadowed = history.some((sample) => flowIn(sample, flow.priority)?.shadowRefusedPerSecond);
     chart.draw(linesOf(flow.priority, shadowed), history);
   }
+}
+
+function verdictOn(flow: ClassFlow): [text: string, tone: string] {
+  if (lostPerSecond(flow) > 0) return [`${percent(lostShare(flow))} ${refusedWord(flow)}`, 'bad'];
+  if (isFallingBehind(flow)) return ['queueing', 'bad'];
+  return flow.offeredPerSecond > 0 ? ['all served', ''] : ['idle', 'quiet'];
 }
 
 function cardOf(priority: string): Card {

@@ -37,6 +37,11 @@ export function lostShare(flow: Flow): number {
   return Math.min(1, lostPerSecond(flow) / (flow.servedPerSecond + flow.refusedPerSecond)) || 0;
 }
 
+/** Nothing need be refused yet for this to hold: a class may wait for seconds first. */
+export function isFallingBehind({ offeredPerSecond, servedPerSecond }: Flow): boolean {
+  return offeredPerSecond - servedPerSecond > Math.max(1, offeredPerSecond / 10);
+}
+
 export function refusedWord(flow: Flow): string {
   return flow.shadowRefusedPerSecond > flow.refusedPerSecond ? 'would be refused' : 'refused';
 }

@@ -1,7 +1,7 @@
 import type { Sample, Status } from '../src/telemetry/admin/status.ts';
 import { drawClasses } from './classes.ts';
 import { byId, element, setText } from './dom.ts';
-import { count, duration, lostPerSecond, lostShare, percent, refusedWord } from './format.ts';
+import { count, duration, isFallingBehind, lostPerSecond, lostShare, percent, refusedWord } from './format.ts';
 import { drawStrain } from './strain.ts';
 import { drawTables } from './tables.ts';
 
@@ -53,18 +53,25 @@ function settingsOf({ mode, controller, policy, workers }: Status): string {
   return [`mode ${mode}`, `controller ${controller}`, `${file} ${policy.version}`, ...cluster].join(' · ');
 }
 
-/** How much, for how long, and who is spared. */
-function detailOf({ state, requests, classes, since, now }: Status): string {
+/** How much, for how long, where, and who is spared. */
+function detailOf({ state, requests, classes, routes, since, now }: Status): string {
   const shedding = state === 'shedding' || state === 'shadow-shedding';
   const began = shedding ? `Began ${duration(Math.max(1, Math.round((now - since) / 1000)) * 1000)} ago. ` : '';
   const offered = `${count(requests.offeredPerSecond)} requests a second`;
   if (requests.offeredPerSecond === 0) return `${began}No requests in the last few seconds.`;
-  if (lostPerSecond(requests) === 0) return `${began}Serving all ${offered}.`;
-  const spared = classes.filter((flow) => flow.offeredPerSecond > 0 && lostPerSecond(flow) === 0);
+  if (lostPerSecond(requests) === 0) {
+    if (!isFallingBehind(requests)) return `${began}Serving all ${offered}.`;
+    return `${began}Serving ${count(requests.servedPerSecond)} of ${offered}. The rest are waiting.`;
+  }
+  const spared = classes.filter(
+    (flow) => flow.offeredPerSecond > 0 && lostPerSecond(flow) === 0 && !isFallingBehind(flow),
+  );
   const names = new Intl.ListFormat('en-GB').format(spared.map(({ priority }) => priority));
   const verb = refusedWord(requests) === 'refused' ? 'are refused' : 'would be refused';
   const rest = spared.length > 0 ? ` All ${names} requests are served.` : '';
-  return `${began}${percent(lostShare(requests))} of ${offered} ${verb}.${rest}`;
+  const worst = routes.find(({ kind }) => kind === 'request');
+  const mostly = worst && lostPerSecond(worst) > lostPerSecond(requests) / 2 ? `, mostly for ${worst.route}` : '';
+  return `${began}${percent(lostShare(requests))} of ${offered} ${verb}${mostly}.${rest}`;
 }
 
 void poll();

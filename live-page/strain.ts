@@ -76,7 +76,7 @@ function signalLines(current: readonly SignalStatus[]): Line[] {
       const signal = signalIn(sample);
       return signal ? format(signal.value) + (signal.target ? ` of ${format(signal.target)}` : '') : NONE;
     };
-    const color = fullScale(now) ? (COLORS[charted++] ?? 'muted') : 'line';
+    const color = fullScale(now) ? (COLORS[charted++] ?? 'muted') : 'none';
     return [{ name: label, color, value, legend }];
   });
   return [...lines, { name: 'target', color: 'refused', style: 'dashed', value: () => 1 }];

@@ -1,4 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
+import { measure } from '../metrics/measure.ts';
 import type { Readings } from '../metrics/readings.ts';
 import { describeShedding } from '../sentence.ts';
 import { headlineOf, noticesOf } from './headline.ts';
@@ -21,6 +22,7 @@ export class Monitor {
   readonly #clock: Pick<Clock, 'now' | 'wallNow'>;
   readonly #history: Sample[] = [];
   readonly #recent: { atMs: number; readings: Readings }[] = [];
+  #knownWorkers = new Set<number>();
   #state: Status['state'] | undefined;
   #since = 0;
 
@@ -35,6 +37,7 @@ export class Monitor {
     const last = this.#recent.at(-1);
     if (last && atMs - last.atMs < MIN_WINDOW_MS) return;
     this.#headline(survey);
+    this.#meetWorkers(survey);
     if (this.#recent.push({ atMs, readings: survey.readings }) > RECENT_SAMPLES) this.#recent.shift();
     if (!last) return;
     const sample: Sample = {
@@ -49,6 +52,7 @@ export class Monitor {
 
   /** `after` leaves out the history up to that time, which a page already has. */
   status(survey: Survey, after = 0): Status {
+    this.#meetWorkers(survey);
     const snapshots = servingSnapshots(survey);
     const { mode, controller, policy } = snapshots[0]!;
     const window = this.#window(survey, this.#recent[0] ?? { atMs: this.#clock.now(), readings: survey.readings });
@@ -76,6 +80,16 @@ export class Monitor {
       }),
       history: this.#history.filter(({ at }) => at > after),
     };
+  }
+
+  /** A worker's first report may count hours of traffic, which must not be charted as one second's. */
+  #meetWorkers({ workers }: Survey): void {
+    for (const { pid, snapshot } of workers) {
+      if (this.#knownWorkers.has(pid)) continue;
+      const brought = measure(snapshot);
+      for (const { readings } of this.#recent) readings.include(brought, 'counts');
+    }
+    this.#knownWorkers = new Set(workers.map(({ pid }) => pid));
   }
 
   #headline(survey: Survey): Pick<Status, 'state' | 'summary' | 'since'> {
