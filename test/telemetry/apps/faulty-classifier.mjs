@@ -1,0 +1,5 @@
+import { classify } from 'spillway';
+
+classify(({ url }) => {
+  if (url === '/fault') throw new Error('This classifier is broken on purpose.');
+});
