@@ -129,7 +129,7 @@ export class Pacer {
   #sweep(): void {
     const now = this.#clock.now();
     this.#sweepAt = now + SWEEP_MS;
-    const expiredBy = now - this.#settings.maxWaitMs;
+    const expiredBy = this.#releasing ? -Infinity : now - this.#settings.maxWaitMs;
     for (const line of [this.#line, this.#doubtful]) {
       for (const waiter of line) {
         const { closing } = waiter;

@@ -82,6 +82,7 @@ describe('a fixed pace', () => {
     expect(started.length).toBeGreaterThanOrEqual(100);
     expect(started.length).toBeLessThanOrEqual(103);
     pacer.releaseAll();
+    configure({ perSecond: 100, maxWaitMs: 1 });
     clock.advance(1);
     expect(started.length).toBe(500);
     storm(10);

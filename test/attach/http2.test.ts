@@ -123,7 +123,7 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     const { get, reaches, release, server, session } = await occupied(send);
     const queued = get('/work');
     await reaches({ queued: 1 });
-    const closed = once(server.close(), 'close');
+    const closed = new Promise((resolve) => server.close(resolve));
     session.close();
     release();
     expect((await queued).status).toBe(200);
