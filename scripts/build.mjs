@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { bundleReaders } from './bundle-readers.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
@@ -18,6 +19,7 @@ await build({
   platform: 'node',
   target: 'node20.19',
   packages: 'external',
+  define: await bundleReaders(),
   logLevel: 'warning',
 });
 await import('./build-page.mjs');

@@ -1,7 +1,7 @@
 import type { Server } from 'node:net';
 import { createQuotas } from './api/limiters.ts';
 import { Outbound } from './api/outbound.ts';
-import { exclude, onFirstConnection, watchServers } from './attach/hooks.ts';
+import { onFirstConnection, watchServers } from './attach/hooks.ts';
 import { gateHttp1, speaksHttp1 } from './attach/http.ts';
 import { gateHttp2, speaksHttp2 } from './attach/http2.ts';
 import { createConnections } from './attach/net.ts';
@@ -73,7 +73,6 @@ export class Agent {
       snapshot: () => this.snapshot(),
       observe: (listener) => engine.observe(listener),
       reporter,
-      exclude,
     });
     this.#parts = [this.outbound, this.#connections, this.#telemetry];
     this.#loaded = loaded;

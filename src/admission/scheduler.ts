@@ -34,6 +34,8 @@ export class Scheduler {
 
   #sliceStartedAt = -Infinity;
   #sliceStarts = 0;
+  /** Infinity once a handler has left work for later, whose cost is not known. */
+  #sliceHandlersMs = 0;
   #turnScheduled = false;
   #timerAt = Infinity;
   /** When the loop last showed that nothing was waiting in the kernel, and when it last idled. */
@@ -64,10 +66,9 @@ export class Scheduler {
   mayRunInline(now: number): boolean {
     const sliceMs = now - this.#sliceStartedAt;
     if (sliceMs >= SLICE_MS) {
-      const trivial = sliceMs < this.#sliceStarts * TRIVIAL_MS;
-      if (!this.#observe(now) && !trivial) return false;
+      if (!this.#observe(now) && !this.#isTrivial(sliceMs)) return false;
       this.#beginSlice(now);
-    } else if (sliceMs >= SLICE_MS / 2 && sliceMs > this.#sliceStarts * TRIVIAL_MS) this.wake();
+    } else if (sliceMs >= SLICE_MS / 2 && !this.#isTrivial(sliceMs)) this.wake();
     if (this.#spacingMs > 0 && now < this.#nextStartAt - TIMER_MS) return false;
     this.#sliceStarts++;
     return true;
@@ -77,9 +78,10 @@ export class Scheduler {
     this.#accepted = true;
   }
 
-  /** A handler was called at `startedAt`, and returned at `now`. */
-  noteStarted(startedAt: number, now: number): void {
+  /** A handler was called at `startedAt`, and returned at `now`, with its work `ended` or not. */
+  noteStarted(startedAt: number, now: number, ended: boolean): void {
     this.#lastStartMs = now - startedAt;
+    this.#sliceHandlersMs += ended ? this.#lastStartMs : Infinity;
     this.#startingMs += this.#lastStartMs;
     this.#starts++;
     if (this.#spacingMs === 0) return;
@@ -99,7 +101,11 @@ export class Scheduler {
 
   #beginSlice(now: number): void {
     this.#sliceStartedAt = this.caughtUpAt = now;
-    this.#sliceStarts = 0;
+    this.#sliceStarts = this.#sliceHandlersMs = 0;
+  }
+
+  #isTrivial(sliceMs: number): boolean {
+    return Math.min(sliceMs, this.#sliceHandlersMs) < this.#sliceStarts * TRIVIAL_MS;
   }
 
   /** Accounts for the time since the last call, and returns whether the loop idled in it. */

@@ -4,9 +4,9 @@ import type { Ending, Progress, Ticket, Transport } from '../engine/ticket.ts';
 import { workContext } from '../platform/context.ts';
 import { answerFor } from './answer.ts';
 import { type Deliver, gateListeners } from './listeners.ts';
+import { addQuotaHeaders } from './quota-headers.ts';
 import { type Attachment, needsContext, RequestContext } from './request-context.ts';
 
-const NO_HEADERS: readonly string[] = [];
 const TICKET = Symbol('spillway.ticket');
 const AWAITS_CONTINUE = Symbol('spillway.awaitsContinue');
 
@@ -51,8 +51,7 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
     start(ticket) {
       const { exchange: response, claim } = ticket;
       response[TICKET] = ticket;
-      const headers = claim && !response.headersSent ? claim.headers : NO_HEADERS;
-      for (let at = 0; at < headers.length; at += 2) response.setHeader(headers[at]!, headers[at + 1]!);
+      if (claim) addQuotaHeaders(response, claim.headers);
       if (response[AWAITS_CONTINUE]) invite(response);
       if (needsContext(attachment, ticket))
         workContext.run(new RequestContext(ticket, response), deliver, response.req, response);

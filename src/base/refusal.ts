@@ -8,6 +8,7 @@ export const REASONS = {
   abandoned: 'Too much earlier work is still running after its callers gave up.',
   'queue-full': 'The queue is full.',
   deadline: 'The deadline passed before the work could start.',
+  'client-left': 'The client left before the work could start.',
   closing: 'The service is shutting down.',
   'max-connections': 'The service has as many open connections as it allows.',
   'max-connections-per-address': 'This address has as many open connections as it may.',

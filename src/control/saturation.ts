@@ -56,7 +56,8 @@ export class Saturation {
   #throughput = 0;
   /** The stretch before the cut that is being measured. */
   #loadedStretch = 1;
-  #heldLimit = 0;
+  /** The concurrency before it. */
+  #cutFrom = 0;
   #experimentAt = Infinity;
   #probesDue = 0;
   #growths = 0;
@@ -151,6 +152,7 @@ export class Saturation {
     this.phase = 'trial';
     this.#stretch = this.#loadedStretch = load.inFlight / this.#throughput;
     this.#boundAt = now;
+    this.#cutFrom = load.inFlight;
     this.#wasFlat = false;
     this.#flatness.restart(now, load.inFlight);
     this.#cut(now, load, this.#trialLimit());
@@ -170,7 +172,7 @@ export class Saturation {
     this.phase = 'probe';
     this.knee.set(stretch, Infinity);
     this.#stretch = stretch;
-    this.#cut(now, load, Math.max(1, Math.floor(this.limit / 2)));
+    this.#cut(now, load, Math.max(1, Math.floor(this.limit / 2.5)));
   }
 
   #cut(now: number, load: Load, limit: number): void {
@@ -182,19 +184,22 @@ export class Saturation {
   #drain(now: number, load: Load): void {
     const window = this.#window;
     if (this.phase === 'trial') {
-      this.knee.throughput = this.#blendedThroughput(now);
+      // Late in a drain only stragglers are left, and no cache hits: the rate then understates the resource.
+      if (load.inFlight > this.#cutFrom / 3) {
+        this.knee.throughput = Math.max(this.#blendedThroughput(now), 0.6 * this.#throughput);
+      }
       this.limit = this.#trialLimit();
       this.#wasFlat ||= this.#flatness.evidence > 2;
       if (!this.#wasFlat && this.#flatness.evidence < -4) {
         // Completions thinned out in step with the work in flight, so nothing was queueing.
-        this.knee.scale = window.concurrency(now, load) / this.knee.throughput;
+        this.knee.scale = window.concurrency(now, load) / this.#blendedThroughput(now);
         return this.#release();
       }
     }
     if (load.inFlight > Math.ceil(this.limit)) return;
     if (this.phase === 'trial') {
       // By Little's law, since the latencies of what was drained include their wait before the trial.
-      if (window.successes > 0) this.#loadedStretch = window.concurrency(now, load) / this.knee.throughput;
+      if (window.successes > 0) this.#loadedStretch = window.concurrency(now, load) / this.#blendedThroughput(now);
       this.#throughput = this.knee.throughput;
     }
     this.#draining = false;
@@ -215,17 +220,20 @@ export class Saturation {
 
     const stretch = window.stretch(load, this.#usualMs);
     const throughput = window.concurrency(now, load) / stretch;
-    const beyondDoubt = (ratio: number): boolean => Math.abs(Math.log(ratio)) > 2.5 * error;
+    const beyondDoubt = (ratio: number): boolean =>
+      Math.abs(Math.log(ratio)) > (this.phase === 'hold' ? 4 : 2.5) * error;
     if (this.phase === 'hold') return beyondDoubt((throughput * stretch) / this.knee.limitFor(throughput));
     if (this.phase === 'trial') return beyondDoubt(stretch / (KEPT * this.#loadedStretch)) && error < 0.2;
     const kept = throughput / (KEPT * this.#throughput);
-    return beyondDoubt(kept) && (kept > 1 || (this.knee.precise && this.knee.agreesWith(stretch, error)));
+    return (
+      beyondDoubt(kept) && (kept > 1 || (error < 0.15 && this.knee.precise && this.knee.agreesWith(stretch, error)))
+    );
   }
 
   #endTrial(now: number, load: Load, stretch: number, throughput: number): void {
     const { knee } = this;
     const { binding, error } = this.#window;
-    const lost = binding && throughput < 0.85 * knee.throughput;
+    const lost = binding && throughput < (knee.error < Infinity ? 0.85 : 0.65) * knee.throughput;
     const stayedSlow = stretch > KEPT * this.#loadedStretch && (lost || (!binding && stretch > 2 * knee.scale));
     // One replica's cut moves a shared resource little, so it acquits only where nothing else points to overload.
     const accused = this.#underDemand || now - this.#abandonedAt < 2 * this.#usualMs * stretch;
@@ -236,6 +244,7 @@ export class Saturation {
     const guessed = (this.#guessed = knee.error === Infinity);
     this.confirmed ||= binding && stretch < 0.7 * this.#loadedStretch && (!lost || accused);
     this.#probesDue = guessed ? 3 : Number(lost || !knee.precise);
+    if (binding && !lost) knee.throughput = this.#throughput = (knee.throughput + throughput) / 2;
     if (guessed && binding && !lost) return this.#descend(now, load, stretch);
     if (guessed || (lost && !accused)) knee.set(stretch, Math.max(error, 0.1));
     this.#beginHold(now, load);
@@ -267,10 +276,7 @@ export class Saturation {
     }
     // If the cut bought nothing, the limit may have been too low all along.
     if (!unloaded || slower) this.confirmed = !unloaded;
-    knee.throughput = Math.max(
-      this.#throughput,
-      unloaded ? Math.min(knee.throughput, this.#heldLimit / knee.scale) : 0,
-    );
+    knee.throughput = Math.max(this.#throughput, unloaded ? Math.min(knee.throughput, this.#cutFrom / knee.scale) : 0);
     this.#beginHold(now, load);
   }
 
@@ -278,7 +284,7 @@ export class Saturation {
     this.phase = 'hold';
     this.#controller = createController(this.#kind);
     this.#throughput = this.knee.throughput;
-    this.limit = this.#heldLimit = this.knee.limitFor(this.#throughput);
+    this.limit = this.#cutFrom = this.knee.limitFor(this.#throughput);
     this.#stretch = this.limit / this.#throughput;
     this.#growths = this.#drifts = 0;
     this.#experimentAt = Infinity;
@@ -287,15 +293,17 @@ export class Saturation {
 
   #hold(now: number, wallNow: number, load: Load, stretch: number, throughput: number): void {
     const { knee } = this;
-    const { binding, successes, failures } = this.#window;
+    const { binding, successes, failures, error } = this.#window;
+    const before = this.limit;
     const mayRise = binding && successes > failures;
     this.#stretch = stretch;
     this.#throughput = throughput;
 
-    if (mayRise && throughput * (stretch - knee.scale) < 0.25 * knee.slack) {
+    if (mayRise && throughput * (stretch * (1 + Math.min(error, 0.1)) - knee.scale) < 0.3 * knee.slack) {
       // Nothing queues at the resource, so the limit is far too low, and small steps would refuse work for long.
       this.limit *= Math.min(2, 1 + 0.1 * 2 ** this.#growths++);
       if (this.#growths > 2) this.confirmed = false;
+      knee.throughput = Math.max(knee.throughput, throughput);
     } else {
       const pressure = (throughput * stretch) / knee.limitFor(throughput);
       this.limit = Math.max(1, this.#controller.next(this.limit, pressure, mayRise));
@@ -310,6 +318,8 @@ export class Saturation {
     else if (this.#probesDue > 0 && this.#experimentAt === Infinity) {
       this.#experimentAt = now + untilCommonInstant(wallNow, this.#usualMs * knee.scale);
     }
+    // The effect of a deep cut shows only once the work from before it has left.
+    this.#draining = this.limit < 0.85 * before;
     this.#window.restart(now, load, 0);
   }
 

@@ -142,6 +142,20 @@ export class Engine {
     this.#flow.cancel(ticket);
   }
 
+  /** Whether `work` would start at once, with nobody listening, even if `more` of it were running. */
+  isClear({ pool, stall, cap }: RouteState, more: number): boolean {
+    if (pool || stall || this.#flow.ledger.listener) return false;
+    return !cap || (cap.queued === 0 && cap.inFlight + more + 1 <= cap.limit);
+  }
+
+  /** Counts work that began while `isClear`, and ended within the same turn of the event loop. */
+  countInstant(work: RouteState, rank: number): void {
+    const tally = work.tally(rank);
+    tally.offered++;
+    tally.admitted++;
+    tally.complete(0);
+  }
+
   /** Counts a refusal that was made ahead of the gate, as by a breaker. In shadow mode, `enter` follows. */
   countRefusal(work: RouteState, priority: Priority, reason: Reason): void {
     const shadow = this.policy.mode !== 'enforce';

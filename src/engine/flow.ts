@@ -11,7 +11,7 @@ import { ProcessLimits, type Signals } from './process-limits.ts';
 import type { RouteState } from './route-state.ts';
 import { Running } from './running.ts';
 import { Shadow } from './shadow.ts';
-import type { Ending, Scope, Ticket } from './ticket.ts';
+import { type Ending, isEnding, type Scope, type Ticket } from './ticket.ts';
 import { Waiting } from './waiting.ts';
 
 /** What the engine needs of the world. */
@@ -134,9 +134,13 @@ export class Flow {
 
   cancel(ticket: Ticket): void {
     if (ticket.state !== 'waiting') return;
+    const now = this.#host.loop.now();
+    const { gate } = ticket.wait!;
     this.#endWait(ticket, false);
     ticket.state = 'ended';
     ticket.claim?.release();
+    if (gate?.overloaded) this.ledger.noteOverload(gate, ticket.rank, now);
+    this.ledger.refuse(ticket.route, ticket.rank, 'client-left', 'refused', now - ticket.arrivedAt);
   }
 
   /** Always returns false: the handler is not to be called. */
@@ -193,11 +197,12 @@ export class Flow {
       const now = (this.#switchedAt = this.#host.loop.now());
       // Until the work ends, `cost` is the loop time that it has taken so far.
       ticket.cost = now - ticket.startedAt;
-      this.scheduler.noteStarted(ticket.startedAt, now);
+      const progress = ticket.longLived ? 'ignored' : ticket.transport.progress(ticket);
+      const ended = isEnding(progress);
+      this.scheduler.noteStarted(ticket.startedAt, now, ended);
       if (ticket.state !== 'running') return;
       if (!ticket.request) return this.keep(ticket);
-      const progress = ticket.longLived ? 'ignored' : ticket.transport.progress(ticket);
-      if (progress === 'success' || progress === 'failure' || progress === 'ignored') {
+      if (ended) {
         if (ticket.wait) this.#charge(ticket.route, ticket.cost);
         this.running.end(ticket, now, progress);
         return this.#wake();

@@ -3,7 +3,7 @@ import { Chain, type Link } from '../base/chain.ts';
 import { clamp } from '../base/clamp.ts';
 import type { Pools } from './pools.ts';
 import type { RouteState } from './route-state.ts';
-import { type Ending, SLOT, type Ticket } from './ticket.ts';
+import { type Ending, isEnding, SLOT, type Ticket } from './ticket.ts';
 
 const SWEPT_AT_ONCE = 250;
 /** Younger work is left alone: a body or an answer that takes less than this is no slow client. */
@@ -81,8 +81,7 @@ export class Running {
     const progress = ticket.transport.progress(ticket);
     if (ageMs > LOADS_PROCESS_MS) this.#release(ticket, now, SLOT.process);
     if (progress === 'gone') return this.#abandon(ticket, now);
-    if (progress === 'success' || progress === 'failure' || progress === 'ignored')
-      return this.end(ticket, now, 'ignored');
+    if (isEnding(progress)) return this.end(ticket, now, 'ignored');
 
     const longLived = ageMs > Math.max(LONG_LIVED_MS, 10 * ticket.route.profile.recentMs);
     if (progress === 'streaming' || longLived) {

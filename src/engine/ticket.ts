@@ -18,6 +18,10 @@ export type Ending = 'success' | 'failure' | 'ignored';
  */
 export type Progress = 'working' | 'uploading' | 'streaming' | 'gone' | Ending;
 
+export function isEnding(progress: Progress): progress is Ending {
+  return progress === 'success' || progress === 'failure' || progress === 'ignored';
+}
+
 /** How the engine acts on one kind of work. One object serves all tickets of that kind. */
 export interface Transport<Exchange> {
   /** Runs the app's handler, whose exceptions pass through the engine untouched. */
