@@ -1,23 +1,26 @@
 // What being watched costs: node bench/telemetry.mjs [throughput] [scrapes] [--short]
 import { once } from 'node:events';
+import { get } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { HELLO } from './overhead/throughput.mjs';
 import { formatPercent, measureThroughput } from './support/load.mjs';
 import { alternate, chosen, median, printTable, short } from './support/measure.mjs';
-import { withServer } from './support/server.mjs';
+import { startServer, withServer } from './support/server.mjs';
 
 const admin = { port: 0 };
 const preloading = (file) => ['--require', fileURLToPath(new URL(`telemetry/${file}`, import.meta.url))];
-const read = async (url) => (await fetch(url)).text();
+// Not fetch, whose start-up and compilation would slow the load generator in this process.
+const read = async (url) => text((await once(get(url), 'response'))[0]);
 
 const SETUPS = {
   'no agent': {},
-  agent: { agent: true },
+  'agent, unwatched': { policy: {} },
   '/metrics and /status read every second': { policy: { admin } },
   ...(!short && {
-    "the app's provider, collected every second": { agent: true, nodeArgs: preloading('own-provider.cjs') },
-    'a diagnostics_channel subscriber': { agent: true, nodeArgs: preloading('subscriber.cjs') },
+    "the app's provider, collected every second": { policy: {}, nodeArgs: preloading('own-provider.cjs') },
+    'a diagnostics_channel subscriber': { policy: {}, nodeArgs: preloading('subscriber.cjs') },
   }),
 };
 
@@ -26,31 +29,46 @@ async function adminOf(server) {
   return /live page at (\S+),/.exec(server.output())[1];
 }
 
-function servedPerSecond(setup) {
-  return withServer(HELLO, setup, async (server) => {
-    const watched = setup.policy && (await adminOf(server));
-    const watch = () => Promise.all(['metrics', 'status'].map((path) => read(watched + path)));
-    let reading = watched && (await watch());
-    const timer = watched && setInterval(() => (reading = watch()), 1000);
-    const result = await measureThroughput({
-      url: server.url,
-      connections: 64,
-      warmupMs: short ? 400 : 900,
-      durationMs: short ? 1000 : 2000,
-    });
-    clearInterval(timer);
-    await reading;
-    return result.servedPerSecond;
-  });
+async function cpuMsOf({ child }) {
+  child.send('usage');
+  return (await once(child, 'message'))[0].cpuMs;
 }
 
+/** One second of load, in the middle of which the admin port, if there is one, is read. */
+async function oneSecond(server) {
+  const watch = async () => {
+    await sleep(500);
+    for (const path of ['metrics', 'status']) await read(server.admin + path);
+  };
+  const beforeMs = await cpuMsOf(server);
+  const [{ served, servedPerSecond }] = await Promise.all([
+    measureThroughput({ url: server.url, connections: 64, warmupMs: 0, durationMs: 1000 }),
+    server.admin && watch(),
+  ]);
+  return { servedPerSecond, cpuUs: (1000 * ((await cpuMsOf(server)) - beforeMs)) / served };
+}
+
+/** The servers all stay up and take turns, so that a drifting machine affects them alike. */
 async function throughput() {
-  const runs = Object.entries(SETUPS).map(([name, setup]) => [name, () => servedPerSecond(setup)]);
-  const rates = await alternate(Object.fromEntries(runs), short ? 1 : 5);
-  const rows = Object.entries(rates).map(([name, rate]) => {
-    return { Server: name, 'Requests/s': rate, 'Of no agent': formatPercent(rate / rates['no agent']) };
-  });
-  printTable('Hello-world throughput, 64 connections', rows);
+  const servers = {};
+  try {
+    for (const [name, setup] of Object.entries(SETUPS)) {
+      const server = (servers[name] = await startServer(HELLO, setup));
+      if (setup.policy?.admin) server.admin = await adminOf(server);
+    }
+    const turns = Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, () => oneSecond(server)]));
+    await alternate(turns, short ? 1 : 2);
+    const figures = await alternate(turns, short ? 1 : 9);
+    const rows = Object.entries(figures).map(([name, { servedPerSecond, cpuUs }]) => ({
+      Server: name,
+      'Requests/s': servedPerSecond,
+      'Of no agent': formatPercent(servedPerSecond / figures['no agent'].servedPerSecond),
+      'CPU µs a request': cpuUs,
+    }));
+    printTable('Hello-world throughput, 64 connections', rows);
+  } finally {
+    await Promise.all(Object.values(servers).map((server) => server.stop()));
+  }
 }
 
 function scrapeCosts(routes) {
@@ -73,12 +91,11 @@ function scrapeCosts(routes) {
       }
       row[`/${path} ms`] = median(times);
     }
-    const usage = async () => (server.child.send('usage'), await once(server.child, 'message'))[0];
     const idleMs = short ? 1000 : 5000;
     await sleep(idleMs / 5);
-    const before = await usage();
+    const beforeMs = await cpuMsOf(server);
     await sleep(idleMs);
-    return { ...row, 'Idle CPU': `${((100 * ((await usage()).cpuMs - before.cpuMs)) / idleMs).toFixed(2)}%` };
+    return { ...row, 'Idle CPU': `${((100 * ((await cpuMsOf(server)) - beforeMs)) / idleMs).toFixed(2)}%` };
   });
 }
 
