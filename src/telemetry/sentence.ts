@@ -14,6 +14,7 @@ const CAUSES: Record<Reason, (subject: string) => string> = {
   deadline: (subject) => `deadlines pass in the queue for ${subject}`,
   'max-connections': () => 'too many connections are open',
   'max-connections-per-address': () => 'one address has too many connections open',
+  'client-left': (subject) => `clients give up in the queue for ${subject}`,
   closing: () => 'the service is shutting down',
   'rate-limit': (subject) => `the rate limit for ${subject} is spent`,
   'limiter-unavailable': () => 'the shared rate limit cannot be checked',
