@@ -22,7 +22,6 @@ async function microsecondsPerRequest(server, durationMs) {
 
 /** Gives `{ name: microseconds }` for the bare host, its usual limiter, and the agent with each of `algorithms`. */
 export async function compareOverHttp(host, algorithms, { warmupMs, turnMs, turns }) {
-  // The leaky bucket's quota is a pace, so at this one nothing waits for more than a timer's tick.
   const policyOf = (algorithm) => ({ limits: [{ allow: '1000000000/min', per: 'ip', algorithm }] });
   const setups = {
     bare: { args: [host] },

@@ -1,6 +1,7 @@
 // Gives rate limits the real clock, Redis and the cluster.
 import type { Reporter } from '../base/reporter.ts';
 import { ClusterLedger } from '../cluster/ledger.ts';
+import { serveWorkers } from '../cluster/primary.ts';
 import { primaryLink } from '../cluster/worker.ts';
 import { loadIpaddr } from '../config/libraries.ts';
 import { Quotas } from '../engine/quotas.ts';
@@ -44,6 +45,8 @@ export function openLimiter(
 }
 
 function clusterLedger(reporter: Reporter): Ledger | undefined {
+  // The primary often runs the same code as its workers, and can then serve them with no agent started.
+  serveWorkers(reporter);
   const link = primaryLink();
   return link && (cluster ??= new ClusterLedger(link, reporter));
 }

@@ -50,7 +50,7 @@ export class PrimaryBooks {
   }
 
   #storeOf({ name, signature, quota, maxMemoryBytes }: WireLimit, now: number): LocalStore {
-    const id = `${signature} ${name}`;
+    const id = `${signature} ${maxMemoryBytes} ${name}`;
     const latest = this.#latest.get(name);
     let book = this.#books.get(id);
     if (book === undefined || (book !== latest && now > book.usedAt + TIDY_EVERY_MS)) {

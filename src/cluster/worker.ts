@@ -61,10 +61,12 @@ export class PrimaryLink {
 }
 
 let link: PrimaryLink | undefined;
+let looked = false;
 
 /** The link of this process, made at first use, or undefined when it is not a cluster worker. */
 export function primaryLink(): PrimaryLink | undefined {
-  if (link === undefined && process.send && loadCluster().isWorker) link = new PrimaryLink();
+  if (!looked && process.send && loadCluster().isWorker) link = new PrimaryLink();
+  looked = true;
   return link;
 }
 

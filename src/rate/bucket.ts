@@ -38,7 +38,8 @@ export class Bucket implements Algorithm {
     const debt = this.#debt(cells, at, now);
     cells[at + DEBT] = debt + cost * this.#windowMs;
     cells[at + STAMP] = now;
-    return this.#queues ? Math.ceil(debt / this.#count) : 0;
+    // Rounded down, so that work whose turn is within this millisecond needs no timer.
+    return this.#queues ? Math.floor(debt / this.#count) : 0;
   }
 
   refillMs(cells: Cells, at: number, now: number, cost: number): number {

@@ -43,13 +43,17 @@ export class LocalStore {
   /** With `spend` false it only looks, and remembers no new key. */
   take(key: string, now: number, cost: number, spend: boolean): Verdict {
     let slot = this.#table.find(key);
-    if (slot < 0) {
-      const spends = spend && cost > 0 && cost <= this.algorithm.capacity;
-      if (!spends) return decide(this.algorithm, this.#unseen, 0, now, cost, false);
-      slot = this.#add(now);
-    }
-    const verdict = decide(this.algorithm, this.#cells, this.#at(slot), now, cost, spend);
-    this.#used(slot, !verdict.allowed, now);
+    if (slot < 0 && spend && cost > 0 && cost <= this.algorithm.capacity) slot = this.#add(now);
+    // One call, so that the compiler can do away with the verdict when the caller only copies it.
+    const verdict = decide(
+      this.algorithm,
+      slot < 0 ? this.#unseen : this.#cells,
+      slot < 0 ? 0 : this.#at(slot),
+      now,
+      cost,
+      spend,
+    );
+    if (slot >= 0) this.#used(slot, !verdict.allowed, now);
     return verdict;
   }
 

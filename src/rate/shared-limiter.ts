@@ -69,7 +69,8 @@ export class SharedLimiter implements Limiter {
   update(settings: LimiterSettings): void {
     this.#settings = settings;
     this.#updateShare(this.#shareOf);
-    if (signatureOf(settings.quota) === this.#context.limit.signature) return;
+    const { signature, maxMemoryBytes } = this.#context.limit;
+    if (signatureOf(settings.quota) === signature && maxBytesOf(settings) === maxMemoryBytes) return;
     this.#context = this.#contextFor(settings);
     this.#young = new Map();
     this.#old = new Map();

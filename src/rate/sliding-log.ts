@@ -15,15 +15,16 @@ export class SlidingLog implements Algorithm {
   readonly width = 4;
   readonly maxWidth: number;
   readonly memoryMs: number;
-  readonly #windowMs: number;
   readonly #stepMs: number;
 
-  /** A quota above `maxEntries` rounds its expiries up to steps, which bounds the log and never lets more through. */
+  /**
+   * A quota above `maxEntries` has one entry for each step of time, which expires with the last spend in it.
+   * That bounds the log, and never lets more through.
+   */
   constructor(rate: Rate, maxEntries: number) {
     this.capacity = rate.count;
-    this.#windowMs = rate.windowMs;
     this.#stepMs = rate.count <= maxEntries ? 1 : Math.ceil(rate.windowMs / maxEntries);
-    this.memoryMs = rate.windowMs + this.#stepMs - 1;
+    this.memoryMs = rate.windowMs;
     this.maxWidth = 2 + 2 * (rate.count <= SHORT ? rate.count : 2 * Math.min(rate.count, maxEntries + 1));
   }
 
@@ -44,12 +45,13 @@ export class SlidingLog implements Algorithm {
       length -= expired;
       for (let to = at + EXPIRES_AT, end = to + 2 * length; to < end; to++) cells[to] = cells[to + 2 * expired]!;
     }
-    const expiresAt = Math.ceil(now / this.#stepMs) * this.#stepMs + this.#windowMs;
-    if (length === 0 || cells[at + 2 * (length - 1) + EXPIRES_AT] !== expiresAt) {
+    const expiresAt = now + this.memoryMs;
+    const stepStart = expiresAt - (this.#stepMs === 1 ? 0 : expiresAt % this.#stepMs);
+    if (length === 0 || cells[at + 2 * (length - 1) + EXPIRES_AT]! < stepStart) {
       cells[at + 2 * length + EXPIRES_AT] = expiresAt;
       cells[at + 2 * length + TOTAL_BEFORE] = cells[at + TOTAL]!;
       length++;
-    }
+    } else cells[at + 2 * (length - 1) + EXPIRES_AT] = expiresAt;
     cells[at + LENGTH] = length;
     cells[at + TOTAL]! += cost;
     return 0;

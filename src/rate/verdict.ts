@@ -33,10 +33,12 @@ export function decide(
     remaining -= cost;
   }
   const resetMs = remaining < algorithm.capacity ? algorithm.refillMs(cells, at, now, remaining + 1) : 0;
-  let retryAfterMs = allowed ? 0 : resetMs;
-  if (!allowed && cost > algorithm.capacity) retryAfterMs = Infinity;
-  else if (!allowed && cost > remaining + 1) retryAfterMs = algorithm.refillMs(cells, at, now, cost);
+  const retryAfterMs = allowed ? 0 : cost === 1 ? resetMs : retryMs(algorithm, cells, at, now, cost);
   return { allowed, remaining, retryAfterMs, resetMs, waitMs, unavailable: false };
+}
+
+function retryMs(algorithm: Algorithm, cells: Cells, at: number, now: number, cost: number): number {
+  return cost > algorithm.capacity ? Infinity : algorithm.refillMs(cells, at, now, cost);
 }
 
 /** Starts a new state with what a key had used under another quota, so that changing a limit frees nobody. */

@@ -35,7 +35,8 @@ export class RedisLedger implements Ledger {
   readonly #courier: Courier;
   readonly #books = new WeakMap<LedgerLimit, Book>();
   readonly #instance = digest(`${process.pid} ${Math.random()}`);
-  #firstConnectionUntil: number;
+  /** The first attempt to connect is still under way. */
+  #starting = true;
   #failing = false;
   #commands = 0;
   #errors = 0;
@@ -48,7 +49,7 @@ export class RedisLedger implements Ledger {
       {
         // A Cluster's script may touch only one slot.
         batchSize: settings.cluster ? 1 : BATCH_KEYS,
-        deadlineMs: () => Math.max(timeoutMs, this.#firstConnectionUntil - backgroundClock.now()),
+        deadlineMs: () => Math.max(timeoutMs, this.#starting ? FIRST_CONNECTION_MS : 0),
         send: (claims) => this.#send(claims),
         failed: (error) => this.#failed(error),
       },
@@ -57,16 +58,15 @@ export class RedisLedger implements Ledger {
     this.#connection = new RedisConnection(settings, {
       onReady: (client) => {
         for (const [name, script] of Object.entries(SCRIPTS)) client.defineCommand(name, script);
-        this.#firstConnectionUntil = 0;
+        this.#starting = false;
         this.#recovered();
       },
       onDown: (error) => this.#failed(error),
     });
-    this.#firstConnectionUntil = backgroundClock.now() + FIRST_CONNECTION_MS;
   }
 
   get reachable(): boolean {
-    return !this.#courier.stalled && (this.#connection.client !== undefined || this.#firstConnectionUntil > 0);
+    return !this.#courier.stalled && (this.#connection.client !== undefined || this.#starting);
   }
 
   claim(claim: Claim): void {
@@ -89,7 +89,7 @@ export class RedisLedger implements Ledger {
   }
 
   close(): void {
-    this.#firstConnectionUntil = 0;
+    this.#starting = false;
     // Claims that the closing cuts off are no news.
     this.#failing = true;
     this.#connection.close();
@@ -155,7 +155,7 @@ export class RedisLedger implements Ledger {
 
   #failed(error: Error): void {
     this.#errors++;
-    this.#firstConnectionUntil = 0;
+    this.#starting = false;
     if (this.#failing) return;
     this.#failing = true;
     const cause = error.message || (error as NodeJS.ErrnoException).code;

@@ -140,6 +140,7 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
     for (let index = count; index < times.length; index++)
       expect(times[index] - times[index - count]).toBeGreaterThanOrEqual(windowMs);
     expect(times.length).toBe(3 * count);
+    expect((await take('b', count)).resetMs).toBe(windowMs);
   });
 });
 

@@ -45,7 +45,7 @@ export function waitMs(quota, history, now) {
   const { count, windowMs } = quota.allow;
   let freeAt = 0;
   for (const { at, cost } of history) freeAt = Math.max(freeAt, at * count) + cost * windowMs;
-  return Math.max(0, Math.ceil((freeAt - now * count) / count));
+  return Math.max(0, Math.floor((freeAt - now * count) / count));
 }
 
 function places({ allow, maxWaitMs }) {

@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { delimiter, join, resolve } from 'node:path';
 
-const tools = fileURLToPath(new URL('../../.tools', import.meta.url));
+// Tests and benchmarks run in the project's root. A benchmark bundles this file, so its own path is no guide.
+const tools = resolve('.tools');
 const INSTALL_MS = 10 * 60_000;
 
 /**
