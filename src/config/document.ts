@@ -15,6 +15,8 @@ type Fail = (offset: number | undefined, message: string) => never;
 
 export const MOST_POLICY_BYTES = 1024 * 1024;
 const MOST_ALIASES = 10_000;
+// Text copied from a web page is often indented with these.
+const NO_BREAK_SPACE = '\u00a0';
 
 // The library's own words quote the text, which may hold a secret, or speak of its internals.
 const SYNTAX_FAULTS: Partial<Record<YAMLError['code'], string>> = {
@@ -43,11 +45,15 @@ export function parseDocument(text: string, source: string): PolicyDocument {
   const references: string[] = [];
   const masked = text
     .replace(/\r\n?/g, '\n')
+    .replaceAll(NO_BREAK_SPACE, ' ')
     .replace(REFERENCE, (reference) => `\uE000${references.push(reference) - 1}\uE001`);
   const unmask = (value: string): string =>
     value.includes('\uE000') ? value.replace(/\uE000(\d+)\uE001/g, (all, at: number) => references[at] ?? all) : value;
 
-  const document = compose(yaml, tokenize(yaml, masked, lines.addNewLine, fail), fail);
+  const tokens = tokenize(yaml, masked, lines.addNewLine, fail);
+  const foreign = masked.search(/^[ \t]*(?:```|\/\/)/m);
+  if (foreign >= 0) fail(foreign, 'This line is from Markdown or JavaScript. A comment starts with #.');
+  const document = compose(yaml, tokens, fail);
   return {
     data: plainData(yaml, document, unmask, fail),
     lineOf: (path) => lines.linePos(offsetOf(yaml, document, path, unmask)).line,

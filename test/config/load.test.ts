@@ -74,6 +74,7 @@ describe('reading', () => {
   test.each([
     ['Windows', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
     ['a Latin-1 editor', Buffer.from(`# café\n${YAML}`, 'latin1')],
+    ['a web page', YAML.replaceAll(' ', '\u00a0')],
     ['a templating tool', `---\n${YAML}---\n`],
   ])('a file saved by %s', (_, contents) => expect(readFile(contents)).toEqual(read(YAML)));
 
@@ -207,6 +208,7 @@ describe('problems', () => {
     ['targets:\n\tcpu: 1', 'p.yaml:2: A tab is used to indent.'],
     ['mode: off\n---\nmode: shadow', 'p.yaml:2: A second document'],
     ['{\n"mode": "off"\n"log": {}\n}', 'p.yaml:3: '],
+    ['{\n  // why\n  "mode": "off"\n}', 'p.yaml:2: This line is from Markdown or JavaScript'],
     ['- match: /a', 'p.yaml:1: It must be a mapping'],
     ['__proto__: { mode: off }', 'Unknown key "__proto__"'],
   ])('%j', (text, message) => expect(faultOf(() => read(text))).toContain(message));
