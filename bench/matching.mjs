@@ -73,6 +73,7 @@ const callers = {
   'a header': [{ caller: { header: 'x-api-key' } }, () => request('/', { 'x-api-key': fresh(`key-${serial++}`) })],
   'the same address': [{}, () => request('/')],
   'a new address each time': [{}, () => request('/', {}, fresh(address(serial++)))],
+  'a new IPv6 address each time': [{}, () => request('/', {}, fresh(`2001:db8::${address(serial++)}`))],
   'behind a proxy': [proxied, (at) => request('/', { 'x-forwarded-for': fresh(address(at % 100)) })],
   'behind a proxy, new each time': [proxied, () => request('/', { 'x-forwarded-for': fresh(address(serial++)) })],
 };

@@ -36,7 +36,7 @@ printTable(
 const { backgroundClock, watchFile } = await importSource('config/watch-file.ts', 'platform/clock.ts');
 const idleMs = short ? 2000 : 20_000;
 const stop = watchFile(policyFile(2), () => {}, backgroundClock);
-// V8 tidies up for some seconds after the work above, which is not the watcher's doing.
+// V8 tidies its heap some seconds after the work above, which is not the watcher's doing.
 await new Promise((resolve) => setTimeout(resolve, short ? 1000 : 12_000));
 const before = process.cpuUsage();
 await new Promise((resolve) => setTimeout(resolve, idleMs));

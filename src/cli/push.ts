@@ -3,7 +3,7 @@ import { PolicyHistory, VERSIONS_KEPT, WITHDRAWN, type Published } from '../conf
 import { assertNotEmpty } from '../config/load.ts';
 import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
 import type { RedisSettings } from '../policy/policy.ts';
-import { parseFollowName } from '../policy/schema.ts';
+import { parseFollowName } from '../policy/sections/follow.ts';
 import { parseRedisUrl } from '../policy/sections/redis.ts';
 import { parseCount } from '../policy/units.ts';
 import { describeRedis } from '../redis/client.ts';

@@ -2,6 +2,7 @@
 import type { CST, Document, Node, YAMLError } from 'yaml';
 import { foldName } from '../policy/wording.ts';
 import { loadYaml, type Yaml } from './libraries.ts';
+import { plainData, type Fail } from './plain-data.ts';
 import { PolicyError } from './policy-error.ts';
 import { MOST_DEPTH, REFERENCE, type Path } from './variables.ts';
 
@@ -11,10 +12,7 @@ export interface PolicyDocument {
   lineOf(path: Path): number | undefined;
 }
 
-type Fail = (offset: number | undefined, message: string) => never;
-
 export const MOST_POLICY_BYTES = 1024 * 1024;
-const MOST_ALIASES = 10_000;
 // Text copied from a web page is often indented with these.
 const NO_BREAK_SPACE = '\u00a0';
 
@@ -84,55 +82,6 @@ function compose(yaml: Yaml, tokens: CST.Token[], fail: Fail): Document.Parsed {
   return first ?? (documents[0] as Document.Parsed);
 }
 
-/** An alias gives the same data as its anchor, not a copy, so a file that multiplies them costs nothing here. */
-function plainData(yaml: Yaml, document: Document.Parsed, unmask: (text: string) => string, fail: Fail): unknown {
-  const anchors = new Map<string, unknown>();
-  let aliases = 0;
-  let merged = 0;
-
-  function convert(node: unknown): unknown {
-    if (yaml.isAlias(node)) {
-      if (++aliases > MOST_ALIASES) fail(node.range?.[0], `It has more than ${MOST_ALIASES} aliases.`);
-      if (anchors.has(node.source)) return anchors.get(node.source);
-      fail(node.range?.[0], 'This alias has no anchor above it. A value that starts with "*" must be in quotes.');
-    }
-    let data: unknown = null;
-    if (yaml.isSeq(node)) data = node.items.map(convert);
-    else if (yaml.isMap(node)) data = convertPairs(node.items);
-    else if (yaml.isScalar(node)) data = convertScalar(node.value, node.source);
-    const anchor = (node as Node | null)?.anchor;
-    if (anchor) anchors.set(anchor, data);
-    return data;
-  }
-
-  /** A number that would not print as it was written, such as version 1.10 or key 007, stays text. */
-  function convertScalar(value: unknown, written: string | undefined): unknown {
-    if (typeof value === 'number' && String(value) !== written) return written;
-    return typeof value === 'string' ? unmask(value) : value;
-  }
-
-  function convertPairs(pairs: readonly { key: unknown; value: unknown }[]): unknown {
-    const own = new Map<string, unknown>();
-    let inherited: [string, unknown][] = [];
-    for (const { key, value } of pairs) {
-      const offset = (key as Node | null)?.range?.[0];
-      if (!yaml.isScalar(key)) fail(offset, 'A key must be plain text.');
-      const name = String(convert(key));
-      if (own.has(name)) fail(offset, 'This key is given twice.');
-      if (name !== '<<') own.set(name, convert(value));
-      else
-        inherited = [convert(value) ?? {}]
-          .flat()
-          .toReversed()
-          .flatMap((base) => Object.entries(base ?? {}));
-      if (name === '<<' && (merged += inherited.length) > 10 * MOST_ALIASES) fail(offset, 'It merges too many keys.');
-    }
-    return Object.fromEntries([...inherited, ...own]);
-  }
-
-  return convert(document.contents);
-}
-
 function offsetOf(yaml: Yaml, document: Document.Parsed, path: Path, unmask: (text: string) => string): number {
   let node: unknown = document.contents;
   let offset = document.contents?.range[0] ?? 0;
@@ -141,9 +90,8 @@ function offsetOf(yaml: Yaml, document: Document.Parsed, path: Path, unmask: (te
     // One item may stand where a list is expected.
     if (step === 0 && !yaml.isSeq(node)) continue;
     const pairs = yaml.isMap(node) ? node.items : [];
-    const pair =
-      pairs.find(({ key }) => unmask(String(key)) === step) ??
-      pairs.find(({ key }) => foldName(String(key)) === foldName(String(step)));
+    const names = pairs.map(({ key }) => unmask(String(yaml.isScalar(key) ? key.value : '')));
+    const pair = pairs[names.indexOf(String(step))] ?? pairs[names.map(foldName).indexOf(foldName(String(step)))];
     const marker = yaml.isSeq(node) ? node.items[Number(step)] : pair?.key;
     offset = (marker as Node | undefined)?.range?.[0] ?? offset;
     node = pair ? pair.value : marker;

@@ -6,7 +6,7 @@ export interface Problem {
   readonly message: string;
 }
 
-const MOST_SHOWN = 20;
+export const MOST_PROBLEMS = 20;
 
 /** A policy that cannot be used. Its message has one line for each problem. */
 export class PolicyError extends Error {
@@ -16,12 +16,13 @@ export class PolicyError extends Error {
   readonly source: string;
   readonly problems: readonly Problem[];
 
-  constructor(source: string, problems: readonly Problem[]) {
-    const lines = problems.slice(0, MOST_SHOWN).map((problem) => formatProblem(source, problem));
-    if (problems.length > MOST_SHOWN) lines.push(`${source}: and ${problems.length - MOST_SHOWN} more problems.`);
+  /** `total` also counts the problems that were left out. */
+  constructor(source: string, problems: readonly Problem[], total = problems.length) {
+    const lines = problems.map((problem) => formatProblem(source, problem));
+    if (total > problems.length) lines.push(`${source}: and ${total - problems.length} more problems.`);
     super(lines.join('\n'));
     this.source = source;
-    this.problems = problems.slice(0, MOST_SHOWN);
+    this.problems = problems;
   }
 }
 

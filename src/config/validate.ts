@@ -1,20 +1,18 @@
 // Turns a parsed document into a Policy, or into problems that say where and why.
 import type { core } from 'zod/mini';
-import { Fields, WRONG_FORM, type Field } from '../policy/fields.ts';
+import { Fields, isMapping, WRONG_FORM } from '../policy/fields.ts';
 import type { Policy } from '../policy/policy.ts';
 import { policySchema } from '../policy/schema.ts';
 import { foldName } from '../policy/wording.ts';
 import type { PolicyDocument } from './document.ts';
 import { loadIpaddr, loadZod } from './libraries.ts';
-import { PolicyError, type Problem } from './policy-error.ts';
+import { MOST_PROBLEMS, PolicyError, type Problem } from './policy-error.ts';
 import { Expansion, type Path } from './variables.ts';
 
 interface Issue {
   readonly path: Path;
   readonly message: string;
 }
-
-let built: { fields: Fields; schema: Field<Policy> } | undefined;
 
 export function validatePolicy(document: PolicyDocument, source: string): Policy {
   const expansion = new Expansion(process.env);
@@ -24,11 +22,9 @@ export function validatePolicy(document: PolicyDocument, source: string): Policy
   } catch (error) {
     throw new PolicyError(source, [{ message: (error as Error).message }]);
   }
-  if (built === undefined) {
-    const fields = new Fields(loadZod());
-    built = { fields, schema: policySchema(fields, loadIpaddr) };
-  }
-  const { fields, schema } = built;
+  const fields = new Fields(loadZod());
+  const used = Object.keys(isMapping(data) ? data : {}).map(foldName);
+  const schema = policySchema(fields, loadIpaddr, (key) => used.includes(foldName(key)));
   const result = expansion.problems.length > 0 ? undefined : schema.safeParse(data);
   if (result?.success) {
     const routes = result.data.routes.map((rule) => expansion.concealInName(rule));
@@ -36,7 +32,7 @@ export function validatePolicy(document: PolicyDocument, source: string): Policy
   }
 
   const issues = result ? result.error.issues.flatMap((issue) => flatten(issue, [])) : expansion.problems;
-  const problems = issues.map(({ path, message }): Problem => {
+  const problems = issues.slice(0, MOST_PROBLEMS).map(({ path, message }): Problem => {
     const written = path.map((step) => (typeof step === 'string' ? expansion.written(step) : step));
     return {
       line: document.lineOf(written),
@@ -47,6 +43,7 @@ export function validatePolicy(document: PolicyDocument, source: string): Policy
   throw new PolicyError(
     source,
     problems.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)),
+    issues.length,
   );
 }
 
@@ -80,7 +77,9 @@ function valueAt(data: unknown, path: Path): unknown {
   for (const step of path) {
     // One item may stand where a list is expected.
     if (typeof value !== 'object' || value === null || (step === 0 && !Array.isArray(value))) continue;
-    value = Object.entries(value).find(([key]) => foldName(key) === foldName(String(step)))?.[1];
+    value = Array.isArray(value)
+      ? value[Number(step)]
+      : Object.entries(value).find(([key]) => foldName(key) === foldName(String(step)))?.[1];
   }
   return value;
 }

@@ -1,6 +1,6 @@
 import type { Clock } from '../base/clock.ts';
 
-const POLL_MS = 500;
+const POLL_MS = 1000;
 // A file is read only once it has stayed the same for this long, since half of a policy can be a valid policy.
 const SETTLE_MS = 250;
 

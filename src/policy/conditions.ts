@@ -8,6 +8,7 @@ import { detach, fitsGlob, headerText } from './text.ts';
 /** Neither can be the name of a header in a policy. */
 const HOST = ':host';
 const PREFLIGHT = ':preflight';
+const MOST_VALUES = 64;
 const SPARE_VALUES_KEPT = 64;
 const LONGEST_VALUE_KEPT = 128;
 
@@ -103,7 +104,7 @@ class Question {
   #patternsFitting(value: string): Map<string, boolean> {
     const lower = value.toLowerCase();
     const several = lower.includes(',');
-    let loose = several ? [lower, ...lower.split(',').map((part) => part.trim())] : [lower];
+    let loose = several ? [lower, ...lower.split(',', MOST_VALUES).map((part) => part.trim())] : [lower];
     let sure = [value];
     if (this.#name === HOST) {
       loose = loose.flatMap(hostSpellings);

@@ -20,6 +20,7 @@ type Report = (message: string, path?: PropertyKey[]) => void;
 export const WRONG_FORM = 'wrongForm';
 const VARIABLE = { type: 'string', pattern: '\\$\\{.+\\}' };
 const MOST_ENTRIES = 10_000;
+const MOST_KEYS = 100;
 
 export class Fields {
   readonly notes: zod.core.$ZodRegistry<JsonSchema>;
@@ -109,7 +110,7 @@ export class Fields {
     this.notes.add(object, required.length > 0 ? { description, required } : { description });
     const respell = this.#step(isMapping, `a mapping with keys such as ${names[0]}`, (value, report) => {
       const known: Record<string, unknown> = {};
-      for (const [key, item] of Object.entries(value)) {
+      for (const [key, item] of bounded(Object.entries(value), MOST_KEYS)) {
         const name = names.includes(key) ? key : names.find((candidate) => foldName(candidate) === foldName(key));
         if (name === undefined) report(unknownKey(key, item, names), [key]);
         else if (name in known) report(`"${name}" is given twice.`, [key]);

@@ -29,7 +29,7 @@ export class TargetCache<Value> {
     const slot = (target.length * 7 + target.charCodeAt(target.length - 1)) & (RECENT_SLOTS - 1);
     if (this.#recentTargets[slot] === target) return this.#recentValues[slot];
     const value = this.#read(target);
-    if (value !== undefined) {
+    if (value !== undefined && target.length <= LONGEST_PATH) {
       this.#recentTargets[slot] = target;
       this.#recentValues[slot] = value;
     }

@@ -15,7 +15,10 @@ export function quote(value: unknown): string {
 
 /** One spelling for `whenBusy`, `when_busy`, `When Busy` and `when-busy`. */
 export function foldName(name: string): string {
-  return name.normalize('NFKC').toLowerCase().replace(/[\s_-]/g, '');
+  return name
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
 }
 
 /** The sentence that follows an unknown name: the one that was probably meant, or else all of them. */

@@ -215,7 +215,8 @@ describe('problems', () => {
 
   test('all are listed in order, up to twenty', () => {
     const lines = faultOf(() => read(`routes:\n${'- match: x\n'.repeat(30)}mode: 1`)).split('\n');
-    expect([lines[0].slice(0, 9), lines[20]]).toEqual(['p.yaml:2:', 'p.yaml: and 11 more problems.']);
+    expect([lines[0].slice(0, 9), lines[19].slice(0, 10)]).toEqual(['p.yaml:2:', 'p.yaml:32:']);
+    expect(lines[20]).toBe('p.yaml: and 11 more problems.');
   });
 
   test('UTF-16 is named as the cause', () => {
@@ -235,6 +236,8 @@ describe('limits', () => {
     ['wide aliases', `a0: &a0 1\n${widening.join('\n')}`, 'more than 500000 values'],
     ['aliases', `a: &a 1\nb: [${'*a,'.repeat(10_001)}]`, 'more than 10000 aliases'],
     ['a cycle', 'routes: &a [*a]', 'no anchor above it'],
+    ['keys', Array.from({ length: 101 }, (_, at) => `k${at}: 1`).join('\n'), 'the limit is 100'],
+    ['length', `routes: { match: '${'*'.repeat(50_000)}x' }`, 'longer than 1000'],
     ['segments', `routes: { match: ${'/a'.repeat(33)} }`, 'more than 32 segments'],
   ])('on %s', (_, text, message) => expect(faultOf(() => read(text))).toContain(message));
 

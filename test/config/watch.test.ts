@@ -19,14 +19,14 @@ function watching(file = join(scratch({ 'p.yaml': policyOf('first') }), 'p.yaml'
   const stop = watchPolicy(loaded, apply, reporter, clock);
   onTestFinished(stop);
   clock.advance(1000);
-  const after = (change, ms = 1000) => {
+  const after = (change, ms = 1500) => {
     change();
     clock.advance(ms);
   };
   return { file, clock, apply, applied, warnings, reporter, stop, after };
 }
 
-test('an edit applies within a second, and a touch does not count as one', () => {
+test('an edit applies within 1.5 s, and a touch does not count as one', () => {
   const { file, applied, after } = watching();
   after(() => utimesSync(file, 1, 1));
   after(() => writeFileSync(file, policyOf('other')));
@@ -64,7 +64,7 @@ test("a ConfigMap's symlink swap is followed", () => {
 
 test('a file caught half-written is never applied', () => {
   const whole = `${policyOf('a')}  - match: /b\n`;
-  for (let phaseMs = 0; phaseMs < 500; phaseMs += 50) {
+  for (let phaseMs = 0; phaseMs < 1000; phaseMs += 50) {
     const { file, applied, warnings, clock, after } = watching();
     clock.advance(phaseMs);
     after(() => writeFileSync(file, ''), 200);

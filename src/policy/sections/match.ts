@@ -22,6 +22,7 @@ export type MatchInput =
 export const METHODS =
   'GET HEAD POST PUT PATCH DELETE OPTIONS QUERY CONNECT TRACE ACL BIND CHECKOUT COPY LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL MOVE NOTIFY PROPFIND PROPPATCH PURGE REBIND REPORT SEARCH SOURCE SUBSCRIBE UNBIND UNLINK UNLOCK UNSUBSCRIBE';
 export const MOST_PATTERN_SEGMENTS = 32;
+const LONGEST_MATCH = 1000;
 
 export function matchSchema(f: Fields): Field<Match> {
   const line = f.scalar('Methods and a path, such as "POST /checkout/**".', (value) => parseLine(String(value)), {
@@ -57,6 +58,7 @@ export function describeMatch({ methods, host, path, header }: Match): string {
 }
 
 function parseLine(text: string): Match {
+  if (text.length > LONGEST_MATCH) throw new RangeError(`It is longer than ${LONGEST_MATCH} characters.`);
   const start = text.search(/\/|\*+\s*$/);
   const words = start < 0 ? text : text.slice(0, start);
   const looksLikePath = start < 0 ? !/^[A-Z\s,|]+$/.test(text) : /\S$/.test(words);
@@ -85,6 +87,7 @@ function parsePath(value: unknown): string {
 
 function pathFault(path: string): string | undefined {
   const segments = path.split('/').slice(1);
+  if (path.length > LONGEST_MATCH) return `is longer than ${LONGEST_MATCH} characters`;
   if (!path.startsWith('/')) return 'must start with "/"';
   if (/[?#]/.test(path)) return 'has a query or fragment. Only the path is matched';
   if (/\s/.test(path)) return 'has a space. A rule takes one path; write a space within it as %20';

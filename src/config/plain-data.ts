@@ -1,0 +1,62 @@
+// A YAML document as plain objects, with aliases and merges resolved within limits.
+import type { Document, Node } from 'yaml';
+import type { Yaml } from './libraries.ts';
+
+/** Throws a PolicyError for the line that holds `offset`. */
+export type Fail = (offset: number | undefined, message: string) => never;
+
+const MOST_ALIASES = 10_000;
+
+/** An alias gives the same data as its anchor, not a copy, so a file that multiplies them costs nothing here. */
+export function plainData(
+  yaml: Yaml,
+  document: Document.Parsed,
+  unmask: (text: string) => string,
+  fail: Fail,
+): unknown {
+  const anchors = new Map<string, unknown>();
+  let aliases = 0;
+  let merged = 0;
+
+  function convert(node: unknown): unknown {
+    if (yaml.isAlias(node)) {
+      if (++aliases > MOST_ALIASES) fail(node.range?.[0], `It has more than ${MOST_ALIASES} aliases.`);
+      if (anchors.has(node.source)) return anchors.get(node.source);
+      fail(node.range?.[0], 'This alias has no anchor above it. A value that starts with "*" must be in quotes.');
+    }
+    let data: unknown = null;
+    if (yaml.isSeq(node)) data = node.items.map(convert);
+    else if (yaml.isMap(node)) data = convertPairs(node.items);
+    else if (yaml.isScalar(node)) data = convertScalar(node.value, node.source);
+    const anchor = (node as Node | null)?.anchor;
+    if (anchor) anchors.set(anchor, data);
+    return data;
+  }
+
+  /** A number that would not print as it was written, such as version 1.10 or key 007, stays text. */
+  function convertScalar(value: unknown, written: string | undefined): unknown {
+    if (typeof value === 'number' && String(value) !== written) return written;
+    return typeof value === 'string' ? unmask(value) : value;
+  }
+
+  function convertPairs(pairs: readonly { key: unknown; value: unknown }[]): unknown {
+    const own = new Map<string, unknown>();
+    let inherited: [string, unknown][] = [];
+    for (const { key, value } of pairs) {
+      const offset = (key as Node | null)?.range?.[0];
+      if (!yaml.isScalar(key)) fail(offset, 'A key must be plain text.');
+      const name = String(convert(key));
+      if (own.has(name)) fail(offset, 'This key is given twice.');
+      if (name !== '<<') own.set(name, convert(value));
+      else
+        inherited = [convert(value) ?? {}]
+          .flat()
+          .toReversed()
+          .flatMap((base) => Object.entries(base ?? {}));
+      if (name === '<<' && (merged += inherited.length) > 10 * MOST_ALIASES) fail(offset, 'It merges too many keys.');
+    }
+    return Object.fromEntries([...inherited, ...own]);
+  }
+
+  return convert(document.contents);
+}
