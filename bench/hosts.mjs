@@ -51,6 +51,7 @@ async function measure(host) {
     ]);
     const alive = await stopChatter?.();
     const { servedShare, p99Ms } = kinds.critical;
+    const notes = [stopChatter && `${alive} of ${WEB_SOCKETS} WebSockets kept`, bottleneck].filter(Boolean).join('. ');
     const holds = goodput >= 0.9 * capacity && servedShare >= 0.999 && (alive ?? WEB_SOCKETS) === WEB_SOCKETS;
     return {
       Host: host.name,
@@ -59,7 +60,7 @@ async function measure(host) {
       'Critical served': formatPercent(servedShare),
       'Critical p99 ms': p99Ms,
       'Holds 90% and 99.9%': holds ? 'yes' : 'no',
-      Notes: [stopChatter && `${alive} of ${WEB_SOCKETS} WebSockets kept`, bottleneck].filter(Boolean).join('. '),
+      ...(notes && { Notes: notes }),
     };
   });
 }

@@ -26,7 +26,7 @@ async function throughput() {
   for (const connections of short ? [64] : [10, 64, 10_000]) {
     const figures = await alternate(
       eachSetup(setups, (setup) => helloThroughput(setup, connections)),
-      short ? 1 : 5,
+      short ? 1 : connections > 1000 ? 3 : 5,
     );
     for (const [name, { perSecond, refusedShare }] of Object.entries(figures)) {
       rows.push({
