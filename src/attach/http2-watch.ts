@@ -8,13 +8,18 @@ type Methods = Record<'write' | 'end' | 'respond' | 'respondWithFile' | 'respond
 
 const inherited = (stream: Stream): Methods => Object.getPrototypeOf(stream) as Methods;
 
-let watchingStreams = false;
+let streamClass: unknown;
 
-/** Node does not export the class of a server's streams, so it is reached through the first of them. */
-export function watchStreamsLike(stream: Stream): void {
-  if (watchingStreams) return;
-  watchingStreams = true;
-  const prototype = inherited(stream);
+/** False for a mock. Node does not export the class of a server's streams, so it is reached through the first. */
+export function isWatched(stream: Stream | undefined): boolean {
+  if (streamClass !== undefined) return stream?.constructor === streamClass;
+  if (stream?.constructor?.name !== 'ServerHttp2Stream') return false;
+  streamClass = stream.constructor;
+  watchAnswers(inherited(stream));
+  return true;
+}
+
+function watchAnswers(prototype: Methods): void {
   const original = { write: prototype.write, end: prototype.end };
   prototype.write = function write(...args) {
     const exchange = this[EXCHANGE];

@@ -7,7 +7,7 @@ import { answerFor } from './answer.ts';
 import { GrpcJsWatcher } from './grpc-js.ts';
 import { grpcRefusal, isGrpc } from './grpc.ts';
 import { EXCHANGE, Http2Exchange, type Stream } from './http2-exchange.ts';
-import { addHeaders, headerObject, watchLateResponses, watchStreamsLike } from './http2-watch.ts';
+import { addHeaders, headerObject, isWatched, watchLateResponses } from './http2-watch.ts';
 import { type Deliver, gateListeners } from './listeners.ts';
 import { type Attachment, needsContext, RequestContext } from './request-context.ts';
 
@@ -43,9 +43,8 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
     rawHeaders: string[],
   ): void {
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
-    const isReal = stream?.constructor?.name === 'ServerHttp2Stream' && Boolean(headers);
-    if (!isReal || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, rawHeaders);
-    watchStreamsLike(stream);
+    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined)
+      return deliver(stream, headers, flags, rawHeaders);
     const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, stream, headers));
     const event: StreamEvent = { exchange, deliver, flags, rawHeaders, trailers: undefined, stopHolding: undefined };
     const ticket = engine.admit(exchange, event, transport);
