@@ -2,6 +2,9 @@ import uPlot from 'uplot';
 import type { Sample } from '../src/telemetry/admin/status.ts';
 import { colored, element } from './dom.ts';
 
+/** A sample of the history, or the status itself. */
+export type Moment = Omit<Sample, 'at'>;
+
 export interface Line {
   readonly name: string;
   /** A custom property in page.css. */
@@ -9,7 +12,7 @@ export interface Line {
   readonly style?: 'filled' | 'dashed';
   readonly value: (sample: Sample) => number | undefined;
   /** What the legend says beside the name. A line without one is left out of the legend. */
-  readonly legend?: (sample: Sample) => string;
+  readonly legend?: (sample: Moment) => string;
 }
 
 export interface ChartOptions {
@@ -24,7 +27,7 @@ export interface ChartOptions {
 const MIN_SPAN_SECONDS = 30;
 const darkScheme = matchMedia('(prefers-color-scheme: dark)');
 
-/** A time chart with its legend. The legend follows the cursor, and otherwise shows the latest sample. */
+/** A time chart with its legend. The legend follows the cursor, and otherwise shows the present. */
 export class Chart {
   readonly #options: ChartOptions;
   readonly #frame = element('div', 'plot');
@@ -33,15 +36,17 @@ export class Chart {
   #shape = '';
   #lines: readonly Line[] = [];
   #history: readonly Sample[] = [];
+  #present: Moment | undefined;
 
   constructor(card: HTMLElement, options: ChartOptions) {
     this.#options = options;
     card.append(this.#frame, this.#legend);
     new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(this.#frame);
-    darkScheme.addEventListener('change', () => this.draw(this.#lines, this.#history));
+    darkScheme.addEventListener('change', () => this.#present && this.draw(this.#lines, this.#history, this.#present));
   }
 
-  draw(lines: readonly Line[], history: readonly Sample[]): void {
+  draw(lines: readonly Line[], history: readonly Sample[], present: Moment): void {
+    this.#present = present;
     this.#lines = lines;
     this.#history = history;
     const data: uPlot.AlignedData = [
@@ -64,7 +69,7 @@ export class Chart {
   }
 
   #showLegend(): void {
-    const sample = this.#history.at(this.#plot?.cursor.idx ?? -1);
+    const sample = this.#history[this.#plot?.cursor.idx ?? -1] ?? this.#present;
     const entries = this.#lines.flatMap(({ name, color, legend }) => {
       if (!sample || !legend) return [];
       return colored(element('li', '', element('bdi', '', name), ' ', element('b', '', legend(sample))), color);

@@ -1,5 +1,5 @@
-import type { ClassFlow, ClassStatus, Sample } from '../src/telemetry/admin/status.ts';
-import { Chart, type Line } from './chart.ts';
+import type { ClassFlow, Sample, Status } from '../src/telemetry/admin/status.ts';
+import { Chart, type Line, type Moment } from './chart.ts';
 import { byId, colored, element, setText } from './dom.ts';
 import { compact, count, isFallingBehind, lostPerSecond, lostShare, percent, refusedWord } from './format.ts';
 
@@ -15,12 +15,13 @@ export function classLabel(priority: string): HTMLElement {
   return colored(element('span', 'class', priority), priority);
 }
 
-export function flowIn(sample: Sample, priority: string): ClassFlow | undefined {
+export function flowIn(sample: Moment, priority: string): ClassFlow | undefined {
   return sample.classes.find((flow) => flow.priority === priority);
 }
 
 /** One card for each class that has had traffic, most important first. */
-export function drawClasses(classes: readonly ClassStatus[], history: readonly Sample[]): void {
+export function drawClasses(status: Status, history: readonly Sample[]): void {
+  const { classes } = status;
   const shown = classes.map(({ priority }) => cardOf(priority));
   const section = byId('classes');
   if (shown.length !== section.children.length || shown.some(({ article }) => !article.isConnected)) {
@@ -32,7 +33,7 @@ export function drawClasses(classes: readonly ClassStatus[], history: readonly S
     setText(verdict, text);
     verdict.className = `verdict ${tone}`;
     const shadowed = history.some((sample) => flowIn(sample, flow.priority)?.shadowRefusedPerSecond);
-    chart.draw(linesOf(flow.priority, shadowed), history);
+    chart.draw(linesOf(flow.priority, shadowed), history, status);
   }
 }
 
@@ -55,7 +56,7 @@ function cardOf(priority: string): Card {
 
 function linesOf(priority: string, shadowed: boolean): Line[] {
   const rate = (read: (flow: ClassFlow) => number): Required<Pick<Line, 'value' | 'legend'>> => {
-    const value = (sample: Sample): number => {
+    const value = (sample: Moment): number => {
       const flow = flowIn(sample, priority);
       return flow ? read(flow) : 0;
     };

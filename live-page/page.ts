@@ -29,7 +29,7 @@ async function poll(): Promise<void> {
   setText(byId('service'), status.service);
   setText(byId('settings'), settingsOf(status));
   drawHeadline(status.state, status.summary, detailOf(status), status.notices);
-  drawClasses(status.classes, history);
+  drawClasses(status, history);
   drawStrain(status, history);
   drawTables(status);
 }

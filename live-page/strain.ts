@@ -1,5 +1,5 @@
 import type { Sample, SignalStatus, Status } from '../src/telemetry/admin/status.ts';
-import { Chart, type Line } from './chart.ts';
+import { Chart, type Line, type Moment } from './chart.ts';
 import { flowIn } from './classes.ts';
 import { byId } from './dom.ts';
 import { bytes, compact, count, duration, NONE, percent } from './format.ts';
@@ -27,26 +27,27 @@ export function drawStrain(status: Status, history: readonly Sample[]): void {
   latency.draw(
     status.classes.map(({ priority }) => latencyLine(priority)),
     history,
+    status,
   );
-  limits.draw(limitLines(history), history);
-  signals.draw(signalLines(status.signals), history);
+  limits.draw(limitLines(history), history, status);
+  signals.draw(signalLines(status.signals), history, status);
 }
 
 function latencyLine(priority: string): Line {
-  const value = (sample: Sample): number | undefined => flowIn(sample, priority)?.p99Ms;
+  const value = (sample: Moment): number | undefined => flowIn(sample, priority)?.p99Ms;
   return { name: priority, color: priority, value, legend: (sample) => duration(value(sample)) };
 }
 
-/** The gates that lately had a limit or a queue, or else the process gate. */
+/** The gates that lately had a limit, or else the process gate. */
 function limitLines(history: readonly Sample[]): Line[] {
   const gates = history.toReversed().flatMap((sample) => sample.gates);
-  const strained = gates.filter(({ limit, queued }) => limit !== undefined || queued > 0);
-  const chosen = strained.length > 0 ? strained : gates.filter(({ kind }) => kind === 'process');
+  const limited = gates.filter(({ limit }) => limit !== undefined);
+  const chosen = limited.length > 0 ? limited : gates.filter(({ kind }) => kind === 'process');
   const names = [...new Set(chosen.map(({ name }) => name))].slice(0, COLORS.length).sort();
   return names.flatMap((name, index): Line[] => {
     const color = COLORS[index]!;
-    const gateIn = (sample: Sample) => sample.gates.find((gate) => gate.name === name);
-    const legend = (sample: Sample): string => {
+    const gateIn = (sample: Moment) => sample.gates.find((gate) => gate.name === name);
+    const legend = (sample: Moment): string => {
       const gate = gateIn(sample);
       if (!gate) return NONE;
       const limit = gate.limit === undefined ? 'running' : `of ${count(gate.limit)}`;
@@ -66,13 +67,13 @@ function signalLines(current: readonly SignalStatus[]): Line[] {
   const lines = Object.entries(SIGNALS).flatMap(([name, { label, format }]): Line[] => {
     const now = current.find((signal) => signal.name === name);
     if (!now || (format === bytes && !now.target)) return [];
-    const signalIn = (sample: Sample) => sample.signals.find((signal) => signal.name === name);
-    const value = (sample: Sample): number | undefined => {
+    const signalIn = (sample: Moment) => sample.signals.find((signal) => signal.name === name);
+    const value = (sample: Moment): number | undefined => {
       const signal = signalIn(sample);
       const scale = signal && fullScale(signal);
       return scale ? signal.value / scale : undefined;
     };
-    const legend = (sample: Sample): string => {
+    const legend = (sample: Moment): string => {
       const signal = signalIn(sample);
       return signal ? format(signal.value) + (signal.target ? ` of ${format(signal.target)}` : '') : NONE;
     };

@@ -15,7 +15,8 @@ const VIEWS = {
 const mix = [
   { name: 'checkout', share: 0.08, method: 'POST', path: '/checkout' },
   { name: 'products', share: 0.22, path: '/products/42' },
-  { name: 'search', share: 0.05, path: '/search' },
+  { name: 'search', share: 0.047, path: '/search' },
+  { name: 'login', share: 0.003, method: 'POST', path: '/login' },
   { name: 'reports', share: 0.65, path: '/reports' },
 ];
 const ramp = [150, 180, 220, 260, 400, 550, 700].map((ratePerSecond) => ({ ratePerSecond, durationMs: 2_500 }));

@@ -42,6 +42,7 @@ function classesFrom(priority: Priority): string {
 function subjectOf(shedding: Shedding, snapshot: Pick<EngineSnapshot, 'gates'>): string {
   if (shedding.gate === 'process') return 'the process';
   const gate = snapshot.gates.find(({ name }) => name === shedding.gate);
-  const others = gate?.kind === 'route' ? gate.routes.length - 1 : 0;
-  return others > 0 ? `${shedding.gate} (with ${others} more route${others === 1 ? '' : 's'})` : shedding.gate;
+  const others = gate?.kind === 'route' ? gate.routes.filter((route) => route !== gate.name) : [];
+  if (others.length === 0) return shedding.gate;
+  return `${shedding.gate} (with ${others.length === 1 ? others[0] : `${others.length} more routes`})`;
 }
