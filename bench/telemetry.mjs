@@ -1,11 +1,11 @@
-// What being watched costs: node bench/telemetry.mjs [throughput] [scrapes] [--short]
+// What being watched costs: node bench/telemetry.mjs [throughput] [scrapes] [overload] [--short]
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { HELLO } from './overhead/throughput.mjs';
-import { formatPercent, measureThroughput } from './support/load.mjs';
+import { formatPercent, measureThroughput, runLoad } from './support/load.mjs';
 import { alternate, chosen, median, printTable, short } from './support/measure.mjs';
 import { startServer, withServer } from './support/server.mjs';
 
@@ -23,6 +23,12 @@ const SETUPS = {
     'a diagnostics_channel subscriber': { policy: {}, nodeArgs: preloading('subscriber.cjs') },
   }),
 };
+
+async function timeMs(url) {
+  const startMs = performance.now();
+  await read(url);
+  return performance.now() - startMs;
+}
 
 async function adminOf(server) {
   while (!/live page at/.test(server.output())) await sleep(10);
@@ -84,11 +90,7 @@ function scrapeCosts(routes) {
     const row = { Routes: routes, Series: (await read(`${watched}metrics`)).match(/^spillway/gm).length };
     for (const path of ['metrics', 'status']) {
       const times = [];
-      for (let count = 0; count < 21; count++) {
-        const startMs = performance.now();
-        await read(watched + path);
-        times.push(performance.now() - startMs);
-      }
+      for (let count = 0; count < 21; count++) times.push(await timeMs(watched + path));
       row[`/${path} ms`] = median(times);
     }
     const idleMs = short ? 1000 : 5000;
@@ -105,5 +107,24 @@ async function scrapes() {
   printTable('Reading the admin port', rows);
 }
 
-const parts = { throughput, scrapes };
+/** The shop's /search computes for 3 ms, so 1,000 a second is three times what it can serve. */
+function overload() {
+  const shop = new URL('../examples/monitoring/server.js', import.meta.url);
+  return withServer(shop, { policy: { admin }, env: { PORT: '0' } }, async (server) => {
+    const watched = await adminOf(server);
+    const durationMs = short ? 1500 : 6000;
+    const load = runLoad({ url: `${server.url}/search`, ratePerSecond: 1000, durationMs });
+    const times = { metrics: [], status: [] };
+    for (const endMs = performance.now() + durationMs; performance.now() < endMs; await sleep(200)) {
+      for (const path in times) times[path].push(await timeMs(watched + path));
+    }
+    const { refused, offered } = await load;
+    const rows = Object.entries(times).map(([path, ms]) => {
+      return { Path: `/${path}`, 'Median ms': median(ms), 'Slowest ms': Math.max(...ms) };
+    });
+    printTable(`Reading the admin port while ${formatPercent(refused / offered)} of requests are refused`, rows);
+  });
+}
+
+const parts = { throughput, scrapes, overload };
 for (const name of chosen(Object.keys(parts))) await parts[name]();

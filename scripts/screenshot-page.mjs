@@ -1,4 +1,4 @@
-// Overloads examples/monitoring and photographs its live page: light, dark and narrow. It takes about 45 s.
+// Overloads examples/monitoring and photographs its live page: light, dark and narrow. It takes about 50 s.
 // Usage, after a build: node scripts/screenshot-page.mjs FOLDER. docs/live-page.png is the light one.
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -31,13 +31,15 @@ const browser = await launchChromium();
 await withServer('examples/monitoring/server.js', { agent: true, env }, async (shop) => {
   const load = runPhases({ url: shop.url, mix, timeoutMs: 5_000 }, [
     ...ramp,
-    { ratePerSecond: 800, durationMs: 24_000 },
+    { ratePerSecond: 800, durationMs: 27_000 },
   ]);
   await sleep(36_000);
   for (const [name, options] of Object.entries(VIEWS)) {
     const page = await browser.newPage({ ...options, deviceScaleFactor: 1.5 });
     await page.goto(/live page at (\S+),/.exec(shop.output())[1]);
     await page.waitForSelector('#routes tbody tr');
+    // Opening a page takes the CPU from the shop for a moment.
+    await sleep(1_500);
     await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
     await page.close();
   }
