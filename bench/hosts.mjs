@@ -30,8 +30,9 @@ async function chatter(url) {
   const timer = setInterval(() => sockets[turn++ % sockets.length].send('hello'), 10);
   return async () => {
     clearInterval(timer);
-    const signal = AbortSignal.timeout(1000);
-    const pongs = await Promise.allSettled(sockets.map((socket) => (socket.ping(), once(socket, 'pong', { signal }))));
+    const pongs = await Promise.allSettled(
+      sockets.map((socket) => (socket.ping(), once(socket, 'pong', { signal: AbortSignal.timeout(1000) }))),
+    );
     for (const socket of sockets) socket.terminate();
     return pongs.filter(({ status }) => status === 'fulfilled').length;
   };
