@@ -72,4 +72,5 @@ for (const host of HOSTS.filter(({ name }) => names.includes(name)).slice(0, sho
   if (host.installed) rows.push(await measure(host));
   else console.error(`Skipped ${host.name}. To install it, run: ${INSTALL_COMMAND}`);
 }
-publishTable('hosts', 'At three times capacity, under the preload', rows, { complete: rows.length === HOSTS.length });
+const complete = rows.length === HOSTS.length && !process.env.HOST_WORK;
+publishTable('hosts', 'At three times capacity, under the preload', rows, { complete });

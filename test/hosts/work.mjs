@@ -2,8 +2,13 @@
 import { createHash } from 'node:crypto';
 import { spin } from '../../bench/support/work.mjs';
 
+const WORK_MS = 3;
+// Holding the loop without using a core shows what a cluster does on a machine with cores to spare.
+const sleeps = process.env.HOST_WORK === 'sleep';
+
 export function work() {
-  spin(3);
+  if (sleeps) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, WORK_MS);
+  else spin(WORK_MS);
   return 'done';
 }
 
