@@ -1,11 +1,13 @@
 // A YAML document as plain objects, with aliases and merges resolved within limits.
 import type { Document, Node } from 'yaml';
+import { isMapping } from '../policy/fields.ts';
 import type { Yaml } from './libraries.ts';
 
 /** Throws a PolicyError for the line that holds `offset`. */
 export type Fail = (offset: number | undefined, message: string) => never;
 
 const MOST_ALIASES = 10_000;
+const MOST_MERGED_KEYS = 100_000;
 
 /** An alias gives the same data as its anchor, not a copy, so a file that multiplies them costs nothing here. */
 export function plainData(
@@ -49,13 +51,19 @@ export function plainData(
       if (own.has(name)) fail(offset, 'This key is given twice.');
       if (name !== '<<') own.set(name, convert(value));
       else
-        inherited = [convert(value) ?? {}]
+        inherited = [convert(value)]
           .flat()
           .toReversed()
-          .flatMap((base) => Object.entries(base ?? {}));
-      if (name === '<<' && (merged += inherited.length) > 10 * MOST_ALIASES) fail(offset, 'It merges too many keys.');
+          .flatMap((base) => entriesToMerge(base, offset));
     }
     return Object.fromEntries([...inherited, ...own]);
+  }
+
+  function entriesToMerge(base: unknown, offset: number | undefined): [string, unknown][] {
+    if (!isMapping(base)) fail(offset, 'Only a mapping can be merged.');
+    const entries = Object.entries(base);
+    if ((merged += entries.length) > MOST_MERGED_KEYS) fail(offset, `It merges more than ${MOST_MERGED_KEYS} keys.`);
+    return entries;
   }
 
   return convert(document.contents);

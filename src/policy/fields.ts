@@ -172,5 +172,6 @@ function isScalar(value: unknown): value is Scalar {
 }
 
 export function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
+  // A URL, a Map or a Promise has no keys, and would otherwise pass as a policy that sets nothing.
+  return /^\[object (Object|Module)\]$/.test(Object.prototype.toString.call(value));
 }

@@ -108,6 +108,12 @@ describe('sources', () => {
     expect(faultOf(() => loadPolicy(scratch()))).toContain('It is not a file');
   });
 
+  test('an object that only looks empty is an error', () => {
+    for (const source of [new URL('file:///p.yaml'), Promise.resolve({}), new Map([['mode', 'off']])]) {
+      expect(faultOf(() => loadPolicy(source))).toContain('It must be a mapping');
+    }
+  });
+
   test('SPILLWAY_MODE overrides the mode, and when off no policy is read', () => {
     vi.stubEnv('SPILLWAY_MODE', 'Enforce');
     expect(read(YAML).mode).toBe('enforce');
@@ -235,6 +241,7 @@ describe('limits', () => {
     ['deep aliases', `a0: &a0 1\n${doubling.join('\n')}`, 'nested more than 16'],
     ['wide aliases', `a0: &a0 1\n${widening.join('\n')}`, 'more than 500000 values'],
     ['aliases', `a: &a 1\nb: [${'*a,'.repeat(10_001)}]`, 'more than 10000 aliases'],
+    ['merges', `a: &a {${[...Array(500).keys()].join()}}\nb: {<<: [${'*a,'.repeat(500)}]}`, 'merges more than'],
     ['a cycle', 'routes: &a [*a]', 'no anchor above it'],
     ['keys', Array.from({ length: 101 }, (_, at) => `k${at}: 1`).join('\n'), 'the limit is 100'],
     ['length', `routes: { match: '${'*'.repeat(50_000)}x' }`, 'longer than 1000'],
