@@ -3,7 +3,7 @@ import type { Call } from '../outbound/call.ts';
 import { outcomeOfClientError } from '../outbound/outcome.ts';
 import { workContext } from '../platform/context.ts';
 import { headersFor, refusalError, type Headers, type OutgoingDependencies } from './outgoing-call.ts';
-import { failHandler, observeHandler, offerAbort, type Handler } from './outgoing-handler.ts';
+import { failHandler, ObservedHandler, offerAbort, type Handler } from './outgoing-handler.ts';
 
 const ADMITTED = Symbol('spillway.admitted');
 
@@ -13,7 +13,7 @@ interface Options {
   readonly headers?: unknown;
   readonly body?: unknown;
   /** An agent passes the options on to a pool, and that to a client. Only the first of them admits. */
-  readonly [ADMITTED]?: { readonly origin: Options['origin']; readonly added: Headers } | undefined;
+  readonly [ADMITTED]?: { readonly origin: Options['origin']; readonly added: Headers };
 }
 
 export interface Dispatcher {
@@ -74,11 +74,12 @@ function follow(
     if (call.refusal) return failHandler(handler, refusalError(call));
     try {
       const added = headersFor(context);
-      const headers = mergeHeaders(options.headers, added, added);
       // Not every version of undici says when a body has been sent.
       if (mayNeverEnd(options)) call.uploading = () => true;
-      const admitted = { origin: options.origin, added };
-      return send({ ...options, headers, [ADMITTED]: admitted }, observeHandler(handler, call));
+      // Keys that are added after a spread make the copy, and undici's copies of it, several times slower.
+      const admitted = { [ADMITTED]: { origin: options.origin, added }, headers: undefined as unknown, ...options };
+      admitted.headers = mergeHeaders(options.headers, added, added);
+      return send(admitted, new ObservedHandler(handler, call));
     } catch (error) {
       call.finish('abandoned');
       return failHandler(handler, error);

@@ -2,61 +2,92 @@
 import type { Call } from '../outbound/call.ts';
 import { outcomeOfClientError } from '../outbound/outcome.ts';
 
-type Method = (...values: unknown[]) => unknown;
-type Name =
-  | (typeof PASSED_ON)[number]
-  | 'onHeaders'
-  | 'onUpgrade'
-  | 'onError'
-  | 'onResponseStart'
-  | 'onRequestUpgrade'
-  | 'onResponseError';
-export type Handler = { [name in Name]?: Method | undefined };
+export type Handler = { readonly [Name in keyof ObservedHandler]?: ((...values: unknown[]) => unknown) | undefined };
 
-const PASSED_ON = [
-  'onConnect',
-  'onData',
-  'onComplete',
-  'onRequestStart',
-  'onResponseData',
-  'onResponseEnd',
-  'onBodySent',
-  'onRequestSent',
-  'onResponseStarted',
-] as const;
+/** Passes everything on, and ends the call at the response's head, so that a body that is never read holds no slot. */
+export class ObservedHandler {
+  /** undici tells the dialect by whether this exists. */
+  readonly onRequestStart: ((this: ObservedHandler, controller: unknown, context: unknown) => unknown) | undefined;
+  readonly #handler: Handler;
+  readonly #call: Call;
 
-/**
- * A handler with exactly the methods of `handler`, since undici tells the dialect by them. It ends the call at
- * the response's head, so a body that is never read holds no slot.
- */
-export function observeHandler(handler: Handler, call: Call): Handler {
-  const answered = (status: unknown, headers: unknown): void => {
-    if ((status as number) < 200 && status !== 101) return;
-    call.answered(status as number, (status as number) < 400 ? undefined : retryAfterIn(headers));
-  };
-  const failed = (error: unknown): void => call.finish(outcomeOfClientError(error));
-  const observed: Handler = {};
-  const tap = (name: Name, listen: Method): void => {
-    const method = handler[name];
-    if (!method) return;
-    observed[name] = (...values) => {
-      listen(...values);
-      return method.apply(handler, values);
-    };
-  };
-  for (const name of PASSED_ON) if (handler[name]) observed[name] = handler[name].bind(handler);
-  tap('onHeaders', answered);
-  tap('onUpgrade', answered);
-  tap('onError', failed);
-  if (handler.onRequestStart || handler.onResponseError || handler.onRequestUpgrade) {
-    const answeredWithController: Method = (_, status, headers) => answered(status, headers);
-    tap('onResponseStart', answeredWithController);
-    tap('onRequestUpgrade', answeredWithController);
-    tap('onResponseError', (_, error) => failed(error));
-    // It is optional in this dialect.
-    if (handler.onRequestStart) observed.onResponseStart ??= answeredWithController;
+  constructor(handler: Handler, call: Call) {
+    this.onRequestStart = handler.onRequestStart && this.#startRequest;
+    this.#handler = handler;
+    this.#call = call;
   }
-  return observed;
+
+  onConnect(abort: unknown, context: unknown): unknown {
+    return this.#handler.onConnect!(abort, context);
+  }
+
+  onHeaders(status: unknown, headers: unknown, resume: unknown, statusText: unknown): unknown {
+    this.#answered(status as number, headers);
+    return this.#handler.onHeaders!(status, headers, resume, statusText);
+  }
+
+  onUpgrade(status: unknown, headers: unknown, socket: unknown): unknown {
+    this.#call.finish('success');
+    return this.#handler.onUpgrade!(status, headers, socket);
+  }
+
+  onData(chunk: unknown): unknown {
+    return this.#handler.onData!(chunk);
+  }
+
+  onComplete(trailers: unknown): unknown {
+    return this.#handler.onComplete!(trailers);
+  }
+
+  onError(error: unknown): void {
+    this.#call.finish(outcomeOfClientError(error));
+    if (this.#handler.onError) this.#handler.onError(error);
+    else this.#handler.onResponseError!(null, error);
+  }
+
+  #startRequest(controller: unknown, context: unknown): unknown {
+    return this.#handler.onRequestStart!(controller, context);
+  }
+
+  onResponseStart(controller: unknown, status: unknown, headers: unknown, statusText: unknown): unknown {
+    this.#answered(status as number, headers);
+    return this.#handler.onResponseStart?.(controller, status, headers, statusText);
+  }
+
+  onRequestUpgrade(controller: unknown, status: unknown, headers: unknown, socket: unknown): unknown {
+    this.#call.finish('success');
+    return this.#handler.onRequestUpgrade?.(controller, status, headers, socket);
+  }
+
+  onResponseData(controller: unknown, chunk: unknown): unknown {
+    return this.#handler.onResponseData?.(controller, chunk);
+  }
+
+  onResponseEnd(controller: unknown, trailers: unknown): unknown {
+    return this.#handler.onResponseEnd?.(controller, trailers);
+  }
+
+  onResponseError(controller: unknown, error: unknown): void {
+    this.#call.finish(outcomeOfClientError(error));
+    if (this.#handler.onResponseError) this.#handler.onResponseError(controller, error);
+    else this.#handler.onError!(error);
+  }
+
+  onBodySent(...values: unknown[]): unknown {
+    return this.#handler.onBodySent?.(...values);
+  }
+
+  onRequestSent(): unknown {
+    return this.#handler.onRequestSent?.();
+  }
+
+  onResponseStarted(): unknown {
+    return this.#handler.onResponseStarted?.();
+  }
+
+  #answered(status: number, headers: unknown): void {
+    if (status >= 200) this.#call.answered(status, status < 400 ? undefined : retryAfterIn(headers));
+  }
 }
 
 /** Returns what `dispatch` should: true, because false promises a `drain` event. */
