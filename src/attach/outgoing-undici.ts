@@ -39,7 +39,8 @@ export function hookUndici(dependencies: OutgoingDependencies): () => void {
     (original) =>
       function init(options) {
         original.call(this, options);
-        if ('dispatch' in this) adopt(this);
+        // Most emitters are streams, which pass options, and this spares them the lookup.
+        if (options === undefined && 'dispatch' in this) adopt(this);
       },
   );
   return () => {

@@ -4,6 +4,7 @@ import { ShedError, type Refusal } from '../base/refusal.ts';
 import type { Ending, Progress, Scope, Ticket, Transport } from '../engine/ticket.ts';
 import { outcomeOfStatus, parseRetryAfterMs, type Outcome } from './outcome.ts';
 import type { Protection } from './protection.ts';
+import type { Unticketed } from './quick-lane.ts';
 import type { Turn } from './rate-queue.ts';
 
 /** A request that is still being written after this long is a stream, or forgotten, and gives up its slot. */
@@ -20,7 +21,7 @@ const AT_GATE: Transport<Call> = {
  * One call on its way past the throttle and breaker, the rate and the gate, in that order, so that it holds no slot
  * while it waits. Its owner starts the work unless it is `waiting` or has a `refusal`, and then must `finish` it.
  */
-export class Call implements Turn {
+export class Call implements Turn, Unticketed {
   readonly rank: number;
   refusal: Refusal | undefined = undefined;
   /** Whether the request is still being written, for owners that can tell. */
@@ -35,6 +36,7 @@ export class Call implements Turn {
   /** The breaker's pass, or 0 if this call is not to count there. */
   private pass = 0;
   private ticket: Ticket<Call> | undefined = undefined;
+  private inLane: Link<Unticketed> | undefined = undefined;
   private scope: Scope | undefined = undefined;
   private onDecided: (() => void) | undefined = undefined;
 
@@ -79,14 +81,24 @@ export class Call implements Turn {
     const { state, ticket, protection } = this;
     if (state === 'ended') return;
     this.state = 'ended';
-    if (state === 'running' && ticket) {
-      protection.engine.finish(ticket, endingOf(outcome));
-      protection.health.record(this.rank, this.pass, outcome, retryAfterMs, ticket.startedAt);
-      return;
+    const { engine, health, lane } = protection;
+    if (state === 'waiting') {
+      if (ticket) engine.cancel(ticket);
+      else protection.rateQueue.leave(this);
+      return health.forget(this.pass);
     }
-    if (ticket) protection.engine.cancel(ticket);
-    else protection.rateQueue.leave(this);
-    protection.health.forget(this.pass);
+    if (ticket) {
+      engine.finish(ticket, endingOf(outcome));
+      lane.noteTimed();
+    } else lane.leave(this.inLane!, this.rank);
+    health.record(this.rank, this.pass, outcome, retryAfterMs, ticket ? ticket.startedAt : lane.turnAt);
+  }
+
+  takeTicket(): void {
+    const { engine, gate } = this.protection;
+    this.ticket = engine.enter(gate, this, AT_GATE, this.priority, Infinity);
+    // If the gate has closed within the turn, it is too late to wait.
+    engine.cancel(this.ticket);
   }
 
   proceed(refusal: Refusal | undefined): void {
@@ -98,6 +110,7 @@ export class Call implements Turn {
   }
 
   leaveGate(refusal: Refusal | undefined): void {
+    if (!this.waiting) return;
     const { engine, health } = this.protection;
     const objection = refusal ? undefined : health.recheck(this.rank, this.pass);
     if (refusal) this.end(refusal);
@@ -113,9 +126,10 @@ export class Call implements Turn {
   }
 
   private enterGate(): void {
-    const { engine, gate } = this.protection;
-    this.ticket = engine.enter(gate, this, AT_GATE, this.priority, this.deadlineAt);
-    if (this.ticket.state === 'running') this.state = 'running';
+    const { engine, gate, lane, kind } = this.protection;
+    this.inLane = lane.enter(this, kind === 'guard' && this.deadlineAt === Infinity);
+    if (!this.inLane) this.ticket = engine.enter(gate, this, AT_GATE, this.priority, this.deadlineAt);
+    if (this.inLane || this.ticket!.state === 'running') this.state = 'running';
   }
 
   /** False in shadow mode, where the refusal is only counted. */

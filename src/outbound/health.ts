@@ -15,11 +15,13 @@ const THROTTLED: Refusal = { reason: 'throttled', retryAfterMs: 1000 };
 export class Health {
   private readonly clock: Clock;
   private readonly random: Random;
+  private readonly load: { readonly inFlight: number };
   private readonly retries = new RetryBudget(0);
   private breaker: Breaker | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
 
-  constructor(clock: Clock, random: Random) {
+  constructor(clock: Clock, random: Random, load: { readonly inFlight: number }) {
+    this.load = load;
     this.clock = clock;
     this.random = random;
   }
@@ -58,8 +60,9 @@ export class Health {
     if (outcome === 'abandoned') return this.forget(pass);
     const now = outcome === 'success' ? startedAt : this.clock.now();
     if (outcome === 'success') this.retries.earn();
-    if (outcome === 'busy' || outcome === 'limited') throttle?.refused(rank, outcome, retryAfterMs ?? 0, now);
-    else if (outcome === 'success') throttle?.accepted(rank, now);
+    if (outcome === 'busy' || outcome === 'limited') {
+      throttle?.refused(rank, outcome, retryAfterMs ?? 0, now, this.load.inFlight > 0);
+    } else if (outcome === 'success') throttle?.accepted(rank, now);
     // A host that sheds on purpose may still be serving what matters, so it is left to the throttle.
     const shedding = outcome === 'limited' || (outcome === 'busy' && retryAfterMs !== undefined);
     breaker?.record(pass, outcome !== 'success' && !(shedding && throttle), now);

@@ -5,6 +5,8 @@ const MAX_ORIGINS = 1000;
 export class Hosts<Entry> {
   readonly #byName = new Map<string, Map<number | undefined, Entry>>();
   readonly #byOrigin = new Map<string, Entry | null>();
+  #lastOrigin = '';
+  #lastEntry: Entry | undefined;
 
   /** `host` is `name` or `name:port`, as a URL spells it. */
   add(host: string, entry: Entry): void {
@@ -19,12 +21,15 @@ export class Hosts<Entry> {
   }
 
   findOrigin(origin: string): Entry | undefined {
+    // Each request brings a new string, which is cheaper to compare than to hash.
+    if (origin === this.#lastOrigin) return this.#lastEntry;
     let entry = this.#byOrigin.get(origin);
     if (entry === undefined) {
       if (this.#byOrigin.size >= MAX_ORIGINS) this.#byOrigin.clear();
       this.#byOrigin.set(origin, (entry = this.findUrl(origin) ?? null));
     }
-    return entry ?? undefined;
+    this.#lastOrigin = origin;
+    return (this.#lastEntry = entry ?? undefined);
   }
 
   findUrl(text: string): Entry | undefined {

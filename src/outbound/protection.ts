@@ -12,6 +12,7 @@ import type { Limiter, LimiterSettings } from '../rate/limiter.ts';
 import { Pace } from '../rate/pace.ts';
 import { Call } from './call.ts';
 import { Health } from './health.ts';
+import { QuickLane } from './quick-lane.ts';
 import { RateQueue, type Slots, type Turn } from './rate-queue.ts';
 import type { ProtectionSnapshot } from './snapshot.ts';
 
@@ -22,6 +23,8 @@ export interface ProtectionDependencies {
   readonly random: Random;
   readonly reporter: Reporter;
   captureScope(): Scope;
+  /** Runs `task` when this turn of the event loop ends. */
+  soon(task: () => void): void;
   openShared(settings: LimiterSettings): { readonly limiter: Limiter; close(): void };
 }
 
@@ -39,6 +42,7 @@ export class Protection {
   readonly gate: RouteState;
   readonly health: Health;
   readonly rateQueue: RateQueue;
+  readonly lane: QuickLane;
   settings!: ProtectionSettings;
   readonly dependencies: ProtectionDependencies;
   private rateSignature = '';
@@ -54,8 +58,9 @@ export class Protection {
     this.engine = dependencies.engine;
     this.clock = dependencies.clock;
     this.gate = this.engine.workGate(this.name);
-    this.health = new Health(this.clock, dependencies.random);
+    this.health = new Health(this.clock, dependencies.random, this.gate);
     this.rateQueue = new RateQueue(this.clock);
+    this.lane = new QuickLane(this.engine, this.gate, this.clock, dependencies.soon);
   }
 
   get enforcing(): boolean {

@@ -21,6 +21,7 @@ export class Throttle {
   calm = true;
   readonly #random: Random;
   readonly #demand = PRIORITIES.map(() => 0);
+  readonly #servedAt = PRIORITIES.map(() => -Infinity);
   #accepted = 0;
   #fadedAt = 0;
   /** Nothing is throttled or held from this time on. */
@@ -59,16 +60,21 @@ export class Throttle {
   accepted(rank: number, now: number): void {
     this.#count(rank, now);
     this.#accepted++;
-    // An overloaded host refuses some calls and serves others. Once it serves this class, waiting only idles it.
+    this.#servedAt[rank] = now;
     if (!this.calm) this.#busyUntil.fill(-Infinity, 0, rank + 1);
   }
 
-  /** A Retry-After binds the class that got it and those below: the host may well serve the ones above. */
-  refused(rank: number, outcome: 'busy' | 'limited', retryAfterMs: number, now: number): void {
+  /**
+   * A Retry-After binds the class that got it and those below: the host may well serve the ones above.
+   * An overloaded host refuses some calls of a class while it works on others, and a pause would only idle it.
+   * So that of a 503 does not start while the class is being served, and ends once it is.
+   */
+  refused(rank: number, outcome: 'busy' | 'limited', retryAfterMs: number, now: number, othersRunning = false): void {
     this.#count(rank, now);
     this.calm = false;
     this.#refusedAt = now;
-    const until = now + Math.min(retryAfterMs, LONGEST_HOLD_MS);
+    const partial = outcome === 'busy' && othersRunning && now - this.#servedAt[rank]! < MEMORY_MS;
+    const until = partial ? now : now + Math.min(retryAfterMs, LONGEST_HOLD_MS);
     const holds = outcome === 'busy' ? this.#busyUntil : this.#limitedUntil;
     for (let below = rank; below < holds.length; below++) holds[below] = Math.max(holds[below]!, until);
     this.#calmAt = Math.max(this.#calmAt, until, now + MEMORY_MS);

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { expect, test, vi } from 'vitest';
 import { current, guard, mayRetry, ShedError, withPriority } from '../../src/index.ts';
 import { workContext } from '../../src/platform/context.ts';
-import { failure, startAgent } from '../outbound/support.ts';
+import { failure, startAgent, until } from '../outbound/support.ts';
 import { runNode } from '../support/process.ts';
 
 const throwing = (error) => () => Promise.reject(error);
@@ -140,6 +140,30 @@ test.each(['shadow', 'off'])('mode %s neither refuses nor delays', async (mode) 
   expect(mayRetry('db')).toBe(true);
   const counted = agent.snapshot().traffic.map((row) => row.shadowRefused['breaker-open']);
   expect(counted).toEqual(mode === 'off' ? [] : [5]);
+});
+
+test('work that is usually instant is counted, and held to its cap when it turns slow', async () => {
+  const agent = startAgent();
+  for (let count = 0; count < 2000; count++) await guard('cache', () => count, { maxConcurrency: 3 });
+  const frees = [];
+  const slow = () => guard('cache', () => new Promise((resolve) => frees.push(resolve)));
+  const calls = [slow(), slow(), slow(), slow()];
+  expect(frees).toHaveLength(3);
+  expect(agent.gate()).toMatchObject({ inFlight: 3, queued: 1 });
+  await until(() => expect(frees.map((free) => free())).toHaveLength(4));
+  await Promise.all(calls);
+  expect(agent.snapshot().traffic).toMatchObject([{ offered: 2004, admitted: 2004, completed: 2004 }]);
+  expect(agent.gate().inFlight).toBe(0);
+});
+
+test('work that outlasts its turn is seen by the gate, however quick its forerunners', async () => {
+  const agent = startAgent();
+  for (let count = 0; count < 2000; count++) await guard('cache', () => count, { maxConcurrency: 3 });
+  const free = occupy('cache');
+  await new Promise(setImmediate);
+  expect(agent.gate().inFlight).toBe(1);
+  await free();
+  expect(agent.gate().inFlight).toBe(0);
 });
 
 test('switching to shadow lets waiting work go', async () => {

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { PassThrough } from 'node:stream';
-import selfsigned from 'selfsigned';
 import undici from 'undici';
 import { expect, onTestFinished, test } from 'vitest';
 import { withPriority } from '../../src/index.ts';
 import { failure, startAgent, startHost, until } from '../outbound/support.ts';
+import { certificate } from '../support/certificate.ts';
 import { runNode } from '../support/process.ts';
 import { findRedis, startRedis } from '../support/redis.ts';
 
@@ -79,10 +79,9 @@ test('the headers do not follow a redirect to a host that is not listed', async 
 });
 
 test('node:https is covered', async () => {
-  const { private: key, cert } = selfsigned.generate([], { keySize: 2048 });
-  const host = await startHost((listener) => https.createServer({ key, cert }, listener));
+  const host = await startHost((listener) => https.createServer(certificate(), listener));
   startAgent({ outbound: [{ host: `https://${host.host}` }] });
-  await once(https.get(`https://${host.host}`, { rejectUnauthorized: false }), 'close');
+  await once(https.get(`https://${host.host}`, { ca: certificate().cert }), 'close');
   expect(host.requests[0].headers['spillway-priority']).toBe('normal');
 });
 

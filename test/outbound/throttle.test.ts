@@ -67,6 +67,16 @@ test('Retry-After binds the refused class and those below, for a minute at most'
   expect(throttle.holdMs(LOW, 5000)).toBe(60_000);
 });
 
+test('the Retry-After of a 503 does not pause a class that the host is still serving', () => {
+  const holdAt = (now, othersRunning) => {
+    const throttle = new Throttle(seededRandom(1));
+    throttle.accepted(LOW, 0);
+    throttle.refused(LOW, 'busy', 5000, now, othersRunning);
+    return throttle.holdMs(LOW, now);
+  };
+  expect([holdAt(100, true), holdAt(100, false), holdAt(3000, true)]).toEqual([0, 5000, 5000]);
+});
+
 test('a success in its class lifts the Retry-After of a 503, but not that of a 429', () => {
   const holdAfter = (outcome, servedRank) => {
     const throttle = new Throttle(seededRandom(1));
