@@ -89,7 +89,7 @@ export class Chart {
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, sync: { key: 'time' } },
       hooks: { setCursor: [() => this.#showLegend()] },
       scales: {
-        x: { range: (_, first, last) => [Math.min(first, last - MIN_SPAN_SECONDS), last] },
+        x: { range: (_, first, last) => timeRange(first, last ?? Date.now() / 1000) },
         y: { range: (_, __, highest) => [0, Math.max(minTop, highest ?? 0) * 1.1] },
       },
       axes: [
@@ -109,6 +109,11 @@ export class Chart {
       bands: shadesGap ? [{ series: [1, 2], fill: paint('refused', '4d') }] : [],
     };
   }
+}
+
+/** uPlot gives null for both ends while there is no history. */
+function timeRange(first: number | null, last: number): [number, number] {
+  return [Math.min(first ?? last, last - MIN_SPAN_SECONDS), last];
 }
 
 function clockTime(seconds: number): string {

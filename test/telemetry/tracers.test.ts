@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { gunzipSync } from 'node:zlib';
 import * as grpc from '@grpc/grpc-js';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { startApp } from '../support/process.ts';
+import { runNode, startApp } from '../support/process.ts';
 import { eventually, here, installPackages, scraped, send, startReceiver, startWithAdmin } from './support.ts';
 
 const installed = installPackages('tracers', 'the tracer tests');
@@ -94,6 +94,20 @@ describe.skipIf(!installed)('beside a tracer', () => {
       'spillway.priority': 'high',
       'spillway.reason': JSON.parse(refused.body).reason,
     });
+  });
+
+  test('a refused guard adds an event to the active span, and leaves its attributes alone', async () => {
+    const receiver = await startReceiver();
+    const script = `
+      const call = () => require('spillway').guard('db', () => {}, { allow: '1/h' });
+      inSpan('job', () => call().then(call).catch(() => {}));`;
+    runNode(['--require', here('tracers/otel.cjs'), '-e', script], { env: { RECEIVER: receiver.url } });
+    await eventually(() => expect(receiver.received).toHaveLength(1));
+    const [{ attributes, events }] = TRACERS.otel(receiver.received[0]);
+    expect(attributes).toEqual({});
+    expect(events).toMatchObject([
+      { name: 'spillway.decision', attributes: { 'spillway.route': 'db', 'spillway.reason': 'rate-limit' } },
+    ]);
   });
 
   test('metrics go over gRPC once its exporter is installed', async () => {
