@@ -37,7 +37,14 @@ function startShop(policy, { env, preload } = {}) {
 /** Offers the load until the test ends. */
 function keepLoading(app, ratePerSecond, mix) {
   const stop = new AbortController();
-  const load = runLoad({ url: app.url, ratePerSecond, mix, durationMs: 60_000, signal: stop.signal }).catch((error) => {
+  const load = runLoad({
+    url: app.url,
+    ratePerSecond,
+    mix,
+    durationMs: 60_000,
+    timeoutMs: 30_000,
+    signal: stop.signal,
+  }).catch((error) => {
     if (!stop.signal.aborted) throw error;
   });
   onTestFinished(() => (stop.abort(), load));

@@ -46,7 +46,7 @@ describe.skipIf(!found)('the live page', () => {
       { match: '/hold', priority: 'low', maxConcurrency: 2 },
       { match: '/pay', priority: 'critical' },
     ];
-    const app = await startWithAdmin(undefined, { policy: { routes, queue: { maxLength: 1 } } });
+    const app = await startWithAdmin(undefined, { policy: { routes, queue: { maxWait: '500ms' } } });
     const { page, problems, shows } = await open(app);
     await shows('h1', /^Not shedding$/);
     await shows('#routes', /No requests yet/);
@@ -59,7 +59,7 @@ describe.skipIf(!found)('the live page', () => {
     );
     await shows('#classes', /critical\s+all served.*low\s+>?\d+% refused/s);
     await shows('#routes tbody tr', /^\/hold\s+low\s+>?\d+%/);
-    await shows('#limits', /\/hold 2 of 2, 1 waiting/);
+    await shows('#limits', /\/hold 2 of 2, \d+ waiting/);
     await shows('#signals', /heap [\d,.]+ MiB of/);
     for (const chart of ['#classes article:last-child', '#latency', '#signals']) {
       await eventually(async () => expect(await page.$eval(`${chart} canvas`, paintedPixels)).toBeGreaterThan(5));

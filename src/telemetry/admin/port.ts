@@ -49,7 +49,7 @@ export function createAdminPort(
       server.listen({ host, port, exclusive: true });
     },
     close() {
-      // Before Node 22, closing does not cancel a listen that is still looking up its host.
+      // A listen that is still looking up its host may complete after the close.
       server.removeAllListeners('listening').on('listening', () => server.close());
       server.close();
       server.closeAllConnections();
