@@ -1,4 +1,4 @@
-// Rate limits beside their peers: node bench/rate-limits.mjs [memory] [flood] [redis] [http] [--short]
+// Rate limits beside their peers: node bench/rate-limits.mjs [memory] [flood] [redis] [express] [fastify] [--short]
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -83,28 +83,25 @@ async function redis() {
   printTable('Through Redis: decisions a second, from 100 callers at once', rows);
 }
 
-async function http() {
-  const peers = short
-    ? { fastify: '@fastify/rate-limit' }
-    : { express: 'express-rate-limit', fastify: '@fastify/rate-limit' };
-  const plan = short ? { warmupMs: 400, turnMs: 100, turns: 3 } : { warmupMs: 1000, turnMs: 100, turns: 11 };
-  for (const [host, peer] of Object.entries(peers)) {
-    // New processes each round, since two processes of one program differ by a few percent.
-    const rounds = [];
-    for (let round = 0; round < (short ? 1 : 3); round++) rounds.push(await compareOverHttp(host, ALGORITHMS, plan));
-    const added = (name) => median(rounds.map((figures) => figures[name] - figures.bare));
-    const rows = ['peer', 'agent', ...ALGORITHMS].map((name) => ({
-      Limiter: { peer, agent: 'the agent, with no limit' }[name] ?? name,
-      'Added µs': added(name).toFixed(1),
-      'Of the peer': `${Math.round((100 * added(name)) / added('peer'))}%`,
-    }));
-    printTable(
-      `Over HTTP: CPU time added to ${host}'s ${median(rounds.map(({ bare }) => bare)).toFixed(1)} µs a request`,
-      rows,
-    );
-  }
+async function overHttp(host, peer) {
+  const plan = short ? { warmupMs: 400, turnMs: 100, turns: 3 } : { warmupMs: 1500, turnMs: 100, turns: 9 };
+  // New processes each round, since two processes of one program differ by a few percent.
+  const rounds = [];
+  for (let round = 0; round < (short ? 1 : 3); round++) rounds.push(await compareOverHttp(host, ALGORITHMS, plan));
+  const over = (base, name) => median(rounds.map((figures) => figures[name] - figures[base]));
+  const rows = ['peer', 'agent', ...ALGORITHMS].map((name) => ({
+    Limiter: { peer, agent: 'the agent, with no limit' }[name] ?? name,
+    'Added µs': over('bare', name).toFixed(1),
+    'Of the peer': `${Math.round((100 * over('bare', name)) / over('bare', 'peer'))}%`,
+    'µs beyond the agent': ALGORITHMS.includes(name) ? over('agent', name).toFixed(1) : '',
+  }));
+  const bareUs = median(rounds.map(({ bare }) => bare)).toFixed(1);
+  printTable(`Over HTTP: CPU time added to ${host}'s ${bareUs} µs a request`, rows);
 }
 
+const express = () => overHttp('express', 'express-rate-limit');
+const fastify = () => overHttp('fastify', '@fastify/rate-limit');
+
 process.chdir(root);
-const parts = { memory, flood, redis, http };
+const parts = { memory, flood, redis, express, fastify };
 for (const name of chosen(Object.keys(parts))) await parts[name]();

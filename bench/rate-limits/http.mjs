@@ -1,26 +1,40 @@
 // CPU time per request over real sockets. The servers run side by side and take short turns, so drift hits all alike.
 import { once } from 'node:events';
-import { measureThroughput } from '../support/load.mjs';
+import { connect } from 'node:net';
 import { alternate } from '../support/measure.mjs';
 import { startServer } from '../support/server.mjs';
 
 const SERVER = new URL('server.mjs', import.meta.url);
 const CONNECTIONS = 32;
+const REQUEST = Buffer.from('GET / HTTP/1.1\r\nHost: localhost\r\n\r\n');
 
 async function usage({ child }) {
   child.send('usage');
   return (await once(child, 'message'))[0];
 }
 
-async function microsecondsPerRequest(server, durationMs) {
+/** The shared load generator opens new connections for each run, which would outweigh a limiter in a short turn. */
+function exchange(socket, endMs) {
+  return new Promise((resolve, reject) => {
+    socket.on('data', function onAnswer(answer) {
+      if (answer.toString('latin1', 9, 12) !== '200') reject(new Error(`The server answered ${answer}`));
+      else if (performance.now() < endMs) return socket.write(REQUEST);
+      socket.off('data', onAnswer);
+      resolve();
+    });
+    socket.write(REQUEST);
+  });
+}
+
+async function microsecondsPerRequest(server, sockets, durationMs) {
   const before = await usage(server);
-  const { refused, failed } = await measureThroughput({ url: server.url, connections: CONNECTIONS, durationMs });
-  if (refused + failed > 0) throw new Error(`${refused} requests were refused and ${failed} failed.`);
+  const endMs = performance.now() + durationMs;
+  await Promise.all(sockets.map((socket) => exchange(socket, endMs)));
   const after = await usage(server);
   return (after.cpuUs - before.cpuUs) / (after.requests - before.requests);
 }
 
-/** Gives `{ name: microseconds }` for the bare host, its usual limiter, and the agent with each of `algorithms`. */
+/** Gives `{ name: microseconds }` for the bare host, its usual limiter, the agent, and each of `algorithms`. */
 export async function compareOverHttp(host, algorithms, { warmupMs, turnMs, turns }) {
   const policyOf = (algorithm) => ({ limits: [{ allow: '1000000000/min', per: 'ip', algorithm }] });
   const setups = {
@@ -29,17 +43,18 @@ export async function compareOverHttp(host, algorithms, { warmupMs, turnMs, turn
     agent: { args: [host], agent: true },
     ...Object.fromEntries(algorithms.map((algorithm) => [algorithm, { args: [host], policy: policyOf(algorithm) }])),
   };
-  const servers = [];
+  const stops = [];
   try {
     const contenders = {};
     for (const [name, setup] of Object.entries(setups)) {
       const server = await startServer(SERVER, setup);
-      servers.push(server);
-      await microsecondsPerRequest(server, warmupMs);
-      contenders[name] = () => microsecondsPerRequest(server, turnMs);
+      const sockets = Array.from({ length: CONNECTIONS }, () => connect(server.port, '127.0.0.1'));
+      stops.push(() => (sockets.forEach((socket) => socket.destroy()), server.stop()));
+      await microsecondsPerRequest(server, sockets, warmupMs);
+      contenders[name] = () => microsecondsPerRequest(server, sockets, turnMs);
     }
     return await alternate(contenders, turns);
   } finally {
-    await Promise.all(servers.map((server) => server.stop()));
+    await Promise.all(stops.map((stop) => stop()));
   }
 }

@@ -21,6 +21,8 @@ async function startFastify() {
 }
 
 const server = await (host === 'express' ? startExpress() : startFastify());
+// The connections sit idle while the other servers take their turns.
+server.keepAliveTimeout = 0;
 process.on('message', () => {
   const { user, system } = process.cpuUsage();
   process.send({ cpuUs: user + system, requests });

@@ -14,6 +14,7 @@ export interface ClaimContext {
 }
 
 const NO_HEADERS: readonly string[] = [];
+const WARY_REQUESTS = 10_000;
 
 /** One request's way through all of its limits. */
 export class QuotaClaim {
@@ -28,6 +29,9 @@ export class QuotaClaim {
   constructor(charges: Charge[], context: ClaimContext) {
     this.#charges = charges;
     this.#context = context;
+    // A look on arrival only keeps doomed requests out of the queue, so a lone limit that refuses nobody skips it.
+    const only = charges.length === 1 ? charges[0]!.limit : undefined;
+    if (only?.early === false && only.tally.allowed > only.waryUntilAllowed) return;
     if (!this.#lookForRefusal()) this.wait = this.#spendEarly(0);
   }
 
@@ -122,6 +126,7 @@ export class QuotaClaim {
   #record(charge: Charge, verdict: Verdict): void {
     const { rule, tally } = charge.limit;
     charge.verdict = verdict;
+    if (!verdict.allowed) charge.limit.waryUntilAllowed = tally.allowed + WARY_REQUESTS;
     if (verdict.allowed) tally.allowed++;
     else if (rule.shadow || this.#context.shadowMode) tally.shadowRefused++;
     else tally.refused++;

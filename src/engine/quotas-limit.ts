@@ -49,6 +49,8 @@ export class Limit {
   /** It is spent on arrival, because that may mean a wait. Any other is spent as the handler starts. */
   readonly early: boolean;
   readonly tally: Tally;
+  /** Having refused someone, it looks at requests on arrival until it has allowed this many in all. */
+  waryUntilAllowed = -1;
   /** By override, and last for everyone else. Callers who are not limited have none. */
   readonly tiers: readonly (Tier | undefined)[];
   readonly #identity: Identity;

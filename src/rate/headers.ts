@@ -11,8 +11,10 @@ export class RateLimitFields {
     const printable = name.replace(/[^ -~]+/gu, (text) => encodeURIComponent(text.replace(/\p{Cs}/gu, '\ufffd')));
     const quoted = `"${printable.replace(/["\\]/g, '\\$&')}"`;
     // The window is optional, and can only be whole seconds.
-    this.policy = `${quoted};q=${count}${windowMs % 1000 === 0 ? `;w=${windowMs / 1000}` : ''}`;
-    this.#start = `${quoted};r=`;
+    const window = windowMs % 1000 === 0 ? `;w=${windowMs / 1000}` : '';
+    // Joined, since V8 keeps a concatenation as a tree, and would walk it for every response.
+    this.policy = [quoted, ';q=', count, window].join('');
+    this.#start = [quoted, ';r='].join('');
   }
 
   state({ allowed, remaining, resetMs, retryAfterMs }: Verdict): string {

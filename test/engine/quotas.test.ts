@@ -91,6 +91,13 @@ test('requests that queued together spend all of their limits or none', () => {
   expect(tally(0).allowed).toBe(2);
 });
 
+test('once a limit refuses, it does so on arrival, ahead of any queue', async () => {
+  const { claim, passes } = open([{ allow: '2/h', per: 'ip' }]);
+  expect(await passes(3)).toBe(2);
+  expect(await passes(1, '/', {}, '203.0.113.2')).toBe(1);
+  expect(claim().refusal?.reason).toBe('rate-limit');
+});
+
 test('a refusal gives the longest retry time of the limits that are spent', async () => {
   const { send } = open([
     { name: 'second', allow: '1/s' },

@@ -67,3 +67,8 @@ test('counts survive an edit of the policy file', async () => {
   await expect.poll(async () => (await ask(app)).status, { timeout: 20_000 }).toBe(200);
   expect(served(await askMany(app, 5))).toBe(1);
 });
+
+test("the app's own headers are sent as it wrote them", async () => {
+  const app = await startServer({ policy: { limits: [{ name: 'api', allow: '2/min' }] } });
+  expect((await ask(app, '/raw')).headers).toMatchObject({ 'set-cookie': ['a=1', 'b=2'], ratelimit: '"api";r=1;t=60' });
+});
