@@ -12,6 +12,9 @@ export class LatencyProfile {
   usualGapMs = 0;
   recentGapMs = 0;
   completedAt = 0;
+  /** The time between the latest starts. */
+  startGapMs = 0;
+  startedAt = 0;
   /** From differences between neighbours, so that a climb does not count as noise. */
   #variance = 0;
   #lastMs = 0;
@@ -35,6 +38,11 @@ export class LatencyProfile {
   /** The latency above which `recentMs` is unlikely to be chance. */
   get raisedAboveMs(): number {
     return 1.15 * this.usualMs + 1.2 * this.spreadMs + JITTER_MS;
+  }
+
+  start(now: number): void {
+    if (this.samples > 0) this.startGapMs += (now - this.startedAt - this.startGapMs) / 16;
+    this.startedAt = now;
   }
 
   /** `learn` is false while the latency is known to include a queue. */

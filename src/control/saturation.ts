@@ -10,6 +10,8 @@ const KEPT = 0.8;
 /** Throughput that leaves this band around the knee's calls for a probe. */
 const DRIFT_BAND = 1.35;
 const LEAST_WINDOW_MS = 20;
+const LEAST_GUESS = 8;
+const SETTLING_WINDOWS = 6;
 const CALM_MS = 2000;
 
 export interface Suspected {
@@ -62,6 +64,7 @@ export class Saturation {
   #probesDue = 0;
   #growths = 0;
   #drifts = 0;
+  #settled = 0;
   #boundAt = 0;
   #abandonedAt = -Infinity;
 
@@ -100,9 +103,16 @@ export class Saturation {
     if (succeeded) this.#usualMs += (usualMs - this.#usualMs) / 16;
   }
 
+  /** Discards what has been measured, because something else is disturbing the resource. */
+  pause(now: number, load: Load): void {
+    this.#boundAt = now;
+    this.#window.restart(now, load, load.inFlight);
+  }
+
   /** A caller gave up on work that had started. While callers do, nothing counts as merely slower. */
   noteAbandoned(now: number): void {
     this.#abandonedAt = now;
+    this.confirmed ||= this.#underDemand;
   }
 
   /** Call after each completion, and on a timer. */
@@ -145,7 +155,7 @@ export class Saturation {
   /** With no past to go by, the knee may be far lower than it seems. */
   #trialLimit(): number {
     const limit = this.knee.limitFor(this.knee.throughput);
-    return this.knee.error < Infinity ? limit : Math.min(limit, Math.max(8, limit / 6));
+    return this.knee.error < Infinity ? limit : Math.min(limit, Math.max(LEAST_GUESS, limit / 6));
   }
 
   #beginTrial(now: number, load: Load): void {
@@ -225,6 +235,8 @@ export class Saturation {
     if (this.phase === 'hold') return beyondDoubt((throughput * stretch) / this.knee.limitFor(throughput));
     if (this.phase === 'trial') return beyondDoubt(stretch / (KEPT * this.#loadedStretch)) && error < 0.2;
     const kept = throughput / (KEPT * this.#throughput);
+    // A probe that went far too deep is costly, and a rough figure will place the next one better.
+    if (kept < 0.6 && error < 0.2) return true;
     return (
       beyondDoubt(kept) && (kept > 1 || (error < 0.15 && this.knee.precise && this.knee.agreesWith(stretch, error)))
     );
@@ -245,7 +257,10 @@ export class Saturation {
     this.confirmed ||= binding && stretch < 0.7 * this.#loadedStretch && (!lost || accused);
     this.#probesDue = guessed ? 3 : Number(lost || !knee.precise);
     if (binding && !lost) knee.throughput = this.#throughput = (knee.throughput + throughput) / 2;
-    if (guessed && binding && !lost) return this.#descend(now, load, stretch);
+    if (guessed && binding && (!lost || (this.limit > LEAST_GUESS && !stayedSlow))) {
+      this.#throughput = throughput;
+      return this.#descend(now, load, stretch);
+    }
     if (guessed || (lost && !accused)) knee.set(stretch, Math.max(error, 0.1));
     this.#beginHold(now, load);
   }
@@ -286,7 +301,7 @@ export class Saturation {
     this.#throughput = this.knee.throughput;
     this.limit = this.#cutFrom = this.knee.limitFor(this.#throughput);
     this.#stretch = this.limit / this.#throughput;
-    this.#growths = this.#drifts = 0;
+    this.#growths = this.#drifts = this.#settled = 0;
     this.#experimentAt = Infinity;
     this.#window.restart(now, load, load.inFlight);
   }
@@ -311,9 +326,12 @@ export class Saturation {
       this.#growths = 0;
     }
 
-    const drifted = binding && Math.abs(Math.log(throughput / knee.throughput)) > Math.log(DRIFT_BAND);
-    this.#drifts = drifted ? this.#drifts + 1 : 0;
-    if (this.#drifts >= 2) this.#probesDue = Math.max(this.#probesDue, 1);
+    const drift = binding ? Math.abs(Math.log(throughput / knee.throughput)) / Math.log(DRIFT_BAND) : 0;
+    this.#drifts = drift > 1 ? this.#drifts + drift : 0;
+    // An experiment measures throughput roughly, so the first windows after it settle the figure.
+    if (binding && drift < 1 && ++this.#settled < SETTLING_WINDOWS)
+      knee.throughput += (throughput - knee.throughput) / (1 + this.#settled);
+    if (this.#drifts >= 3) this.#probesDue = Math.max(this.#probesDue, 1);
     if (this.#growths > 0) this.#experimentAt = Infinity;
     else if (this.#probesDue > 0 && this.#experimentAt === Infinity) {
       this.#experimentAt = now + untilCommonInstant(wallNow, this.#usualMs * knee.scale);

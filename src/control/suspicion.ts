@@ -34,7 +34,7 @@ export class Suspector {
   #peakInFlight = 0;
   #quietUntil = 0;
   #completions = 0;
-  #oldestStartAt = 0;
+  #raisedAt = 0;
   #lastMs = 0;
   #stepMs = 0;
 
@@ -60,7 +60,7 @@ export class Suspector {
       return 'none';
     }
     this.#completions++;
-    this.#oldestStartAt = Math.min(this.#oldestStartAt, now - latencyMs);
+
     this.#lapCount++;
     this.#lapLatencyMs += latencyMs;
     this.#lapSquaredMs += latencyMs * latencyMs;
@@ -85,7 +85,7 @@ export class Suspector {
     this.#gapBeforeMs = profile.seasoned ? profile.usualGapMs : 0;
     this.#startInFlight = this.#peakInFlight = inFlight;
     this.#lastMs = profile.recentMs;
-    this.#oldestStartAt = now;
+    this.#raisedAt = now;
     this.#completions = this.#highestLapMs = this.#levelLaps = this.#stepMs = 0;
     this.#flatness.restart(now, inFlight);
     this.#beginLap(inFlight);
@@ -99,17 +99,17 @@ export class Suspector {
     if (inFlight < this.#peakInFlight || this.#lapSquaredMs < this.#lapLatencyMs * this.#weightedAboveMs) return 'none';
     this.#peakInFlight = inFlight;
 
-    const usualArrivals = (now - this.#oldestStartAt) / this.#gapBeforeMs;
-    const arrivals = inFlight + this.#completions;
-    const demandRose = arrivals > beyondChance(usualArrivals);
-    this.underDemand = arrivals > 1.1 * usualArrivals + 2 * Math.sqrt(usualArrivals) || this.#gapBeforeMs === 0;
+    const growth = inFlight - this.#startInFlight;
+    const usualArrivals = (now - this.#raisedAt) / this.#gapBeforeMs;
+    const demandRose = 1.8 * profile.startGapMs < this.#gapBeforeMs;
+    const moreArrived = this.#completions + growth > 1.1 * usualArrivals + 2.5 * Math.sqrt(usualArrivals);
+    this.underDemand = demandRose || moreArrived || this.#gapBeforeMs === 0;
     // The quick test for a surge: throughput is no lower than usual, yet it explains far less than is in flight.
     const explained = Math.max(latencyMs, profile.recentMs) / profile.recentGapMs;
-    const outrun = profile.recentGapMs < this.#gapBeforeMs && inFlight > beyondChance(explained);
+    const outrun = profile.recentGapMs < 2 * this.#gapBeforeMs && inFlight > beyondChance(explained);
     if (demandRose && outrun && this.#highestLapMs === 0 && latencyMs > this.#raisedAboveMs) return 'sudden';
 
     // Healthy in-flight counts are Poisson, so chance moves them by a few square roots at most.
-    const growth = inFlight - this.#startInFlight;
     const inOrder = flatness.count >= 8 && this.#stepMs < 0.2 * Math.min(latencyMs, profile.recentMs);
     if (growth < 4 * Math.sqrt(this.#startInFlight) + 4) return 'none';
     if (flatness.evidence < (inOrder ? EVIDENCE_IN_ORDER : EVIDENCE)) return 'none';

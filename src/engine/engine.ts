@@ -9,9 +9,10 @@ import { type Route, RouteNames } from '../policy/route-names.ts';
 import { type Resolution, Router } from '../policy/router.ts';
 import { type Classifier, classifyWith, priorityOf } from './classification.ts';
 import { Flow, type Host } from './flow.ts';
+import { snapshotGates } from './gate-snapshots.ts';
 import type { Quotas } from './quotas.ts';
 import { RouteState } from './route-state.ts';
-import type { Decision, EngineSnapshot, GateSnapshot } from './snapshot.ts';
+import type { Decision, EngineSnapshot } from './snapshot.ts';
 import { type Ending, Ticket, type Transport } from './ticket.ts';
 
 /** Guards and hosts past this many share one gate. */
@@ -196,39 +197,15 @@ export class Engine {
   }
 
   snapshot(): EngineSnapshot {
-    const { process, pools, running, waiting } = this.#flow;
+    const { process, running, waiting } = this.#flow;
     const routes = [...this.#routes];
-    const describe = (
-      gate: Gate<Ticket>,
-      kind: GateSnapshot['kind'],
-      users: RouteState[],
-      most = Infinity,
-    ): GateSnapshot => {
-      const limit = Math.min(gate.limit, most);
-      const { name, inFlight, queued } = gate;
-      return {
-        name,
-        kind,
-        limit: limit === Infinity ? undefined : limit,
-        inFlight,
-        queued,
-        routes: users.map((user) => user.name),
-      };
-    };
-    const routeGate = (gate: Gate<Ticket> | undefined, users: RouteState[]): GateSnapshot[] =>
-      gate ? [describe(gate, users[0]?.kind === 'work' ? 'work' : 'route', users)] : [];
     return {
       ...this.status(),
       controller: this.policy.controller,
       inFlight: running.requests,
       queued: [...waiting.gates].reduce((sum, gate) => sum + gate.queued, 0),
       signals: process.snapshot(),
-      gates: [
-        describe(process.gate, 'process', [], process.memoryCeiling),
-        ...[...pools.all].flatMap((pool) => routeGate(pool.gate, [...pool.members.keys()])),
-        ...routes.flatMap((route) => routeGate(route.stall ?? (route.pool ? undefined : route.cap), [route])),
-        ...[...this.#caps.values()].map((gate) => describe(gate, 'rule', [])),
-      ],
+      gates: snapshotGates(this.#flow, routes, [...this.#caps.values()]),
       traffic: routes.flatMap((route) => route.traffic()),
     };
   }

@@ -1,6 +1,7 @@
 import { Gate } from '../admission/gate.ts';
 import type { ControllerKind } from '../control/controller.ts';
 import { Saturation } from '../control/saturation.ts';
+import { Audit } from './audit.ts';
 import type { RouteState } from './route-state.ts';
 import type { Ticket } from './ticket.ts';
 
@@ -21,6 +22,7 @@ const LEVELLING_SAMPLES = 200;
 export class Pool {
   readonly gate = new Gate<Ticket>('', 'saturated');
   readonly control: Saturation;
+  readonly audit = new Audit();
   /** A guard runs inside a request, so the two must never wait for one limit. */
   readonly kind: RouteState['kind'];
   readonly members = new Map<RouteState, Member>();
@@ -37,6 +39,12 @@ export class Pool {
     let mostMs = 0;
     for (const route of this.members.keys()) if (route.inFlight > 0) mostMs = Math.max(mostMs, route.excessMs);
     return mostMs;
+  }
+
+  enter(route: RouteState, now: number): void {
+    this.gate.enter(now);
+    // A guest's slots are beyond the limit.
+    if (route === this.audit.guest) this.gate.limit++;
   }
 
   weightMs(route: RouteState): number {
@@ -74,20 +82,42 @@ export class Pool {
       member.count = member.latencyMs = 0;
     }
     const [usualMs, usualError] = [throughput / perMs, 1 / Math.sqrt(precision)];
+    this.audit.restart(now);
     this.control.suspect(now, wallNow, this.gate, { sudden, underDemand, throughput, usualMs, usualError });
   }
 
   record(route: RouteState, now: number, latencyMs: number, succeeded: boolean): void {
     const member = this.members.get(route)!;
     this.control.record(now, this.gate, latencyMs, member.weightMs, succeeded);
+    if (succeeded) this.audit.record(route, member.weightMs);
     if (this.control.phase !== 'hold' && !this.control.drainingBacklog) return;
     this.#samples++;
     member.count++;
     member.latencyMs += latencyMs;
   }
 
+  /** Moves the limit. Call after each completion, and on a timer. */
+  review(now: number, wallNow: number): void {
+    const { gate, control, audit } = this;
+    gate.settle(now);
+    if (audit.guest) control.pause(now, gate);
+    else {
+      const wasDraining = control.drainingBacklog;
+      control.review(now, wallNow, gate);
+      if (wasDraining && !control.drainingBacklog) this.#dismissHealthy(now);
+    }
+    if (control.phase !== 'hold' || (gate.queued === 0 && !gate.overloaded)) audit.restart(now);
+    else {
+      const stranger = audit.review(now, control.limit, this.members.keys());
+      if (stranger) this.remove(stranger, now);
+      this.#levelWeights();
+    }
+    gate.limit = control.limit + (audit.guest?.inFlight ?? 0);
+    gate.mayShed = control.confirmed;
+  }
+
   /** The backlog that a trial drains is long, so it shows plainly which routes stood in it. The rest are let go. */
-  dismissHealthy(now: number): void {
+  #dismissHealthy(now: number): void {
     const excessOf = ({ latencyMs, count, weightMs }: Member): number => (count > 0 ? latencyMs / count - weightMs : 0);
     const queueMs = Math.max(...Array.from(this.members.values(), excessOf));
     for (const [route, member] of this.members) {
@@ -102,7 +132,7 @@ export class Pool {
    * Moves guessed weights toward the latencies seen side by side, keeping their total. Otherwise a probe,
    * which serves only the most important routes, would measure something else than a hold does.
    */
-  levelWeights(): void {
+  #levelWeights(): void {
     if (this.#samples < LEVELLING_SAMPLES) return;
     const guesses = [...this.members.values()].filter(({ guessed, count }) => guessed && count > 0);
     const total = (of: (member: Member) => number): number => guesses.reduce((sum, member) => sum + of(member), 0);

@@ -51,15 +51,8 @@ export class Pools {
   }
 
   #review(pool: Pool, now: number): void {
-    const { gate, control } = pool;
-    const wasDraining = control.drainingBacklog;
-    gate.settle(now);
-    control.review(now, this.#clock.wallNow(), gate);
-    if (control.phase === 'hold') pool.levelWeights();
-    if (wasDraining && !control.drainingBacklog) pool.dismissHealthy(now);
-    gate.limit = control.limit;
-    gate.mayShed = control.confirmed;
-    if (control.phase === 'released' || pool.members.size === 0) this.#dissolve(pool, now);
+    pool.review(now, this.#clock.wallNow());
+    if (pool.control.phase === 'released' || pool.members.size === 0) this.#dissolve(pool, now);
   }
 
   #gather(route: RouteState, now: number, sudden: boolean): void {
@@ -84,7 +77,7 @@ export class Pools {
       const { profile } = route;
       if (route.pool || route.kind !== pool.kind || route.inFlight === 0) continue;
       const active = now - profile.completedAt < 2 * profile.recentMs;
-      const raised = route.excessMs > 0.1 * profile.usualMs;
+      const raised = route.excessMs > 0.1 * profile.usualMs + profile.spreadMs;
       if (active && raised && route.excessMs > excessMs / 3 && route.excessMs < excessMs * 3) pool.add(route, now);
     }
     return pool.members.size > before;

@@ -37,7 +37,7 @@ export class Running {
     ticket.state = 'running';
     ticket.startedAt = now;
     if (ticket.rank === 0) return;
-    ticket.route.startedAt = now;
+    ticket.route.profile.start(now);
     this.#take(ticket, now, SLOT.route | (ticket.request ? SLOT.process : 0) | (ticket.cap ? SLOT.cap : 0));
   }
 
@@ -125,7 +125,7 @@ export class Running {
     if (slots & SLOT.process) this.#process.enter(now);
     if (slots & SLOT.cap) ticket.cap!.enter(now);
     ticket.route.inFlight++;
-    ticket.route.pool?.gate.enter(now);
+    ticket.route.pool?.enter(ticket.route, now);
   }
 
   #release(ticket: Ticket, now: number, wanted: number): void {

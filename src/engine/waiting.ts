@@ -29,7 +29,9 @@ export class Waiting {
     const ahead = passed ? rank - 1 : rank;
     if (cap && cap !== passed && (cap.closedForMs(now) > 0 || cap.firstRank <= ahead)) return cap;
     if (stall) {
-      if (now - route.startedAt < STALL_SCOUT_GAP_MS) return stall;
+      if (now - route.profile.startedAt < STALL_SCOUT_GAP_MS) return stall;
+    } else if (pool?.audit.guest === route) {
+      if (route.inFlight >= pool.audit.guestSlots && pool.gate !== passed) return pool.gate;
     } else if (pool && pool.gate !== passed && (pool.gate.closedForMs(now) > 0 || pool.gate.firstRank <= ahead)) {
       return pool.gate;
     }
@@ -39,7 +41,7 @@ export class Waiting {
 
   add(ticket: Ticket, gate: Gate<Ticket>, now: number): void {
     const { route } = ticket;
-    ticket.queuedAt = now;
+    ticket.queuedAt = route.queuedAt = now;
     ticket.cost = LEAST_LOOP_MS + (gate === this.#process.gate ? route.loopMs : route.profile.usualMs);
     ticket.wait!.gate = gate;
     ticket.wait!.place = gate.enqueue(ticket, now);
