@@ -14,16 +14,17 @@ const POLICY = {
   ],
 };
 const SETUPS = { 'no agent': {}, 'agent, no policy': { agent: true }, 'agent, with a policy': { policy: POLICY } };
-const IDLE_MS = short ? 1000 : 10_000;
+// About 8 s after start-up, V8 compacts an idle heap once. That is no cost of idling.
+const [SETTLE_MS, IDLE_MS] = short ? [0, 1000] : [11_000, 8000];
 
 const eachSetup = (setups, run) =>
   Object.fromEntries(Object.entries(setups).map(([name, setup]) => [name, () => run(setup)]));
 
 async function throughput() {
-  // The same server twice shows how much of a difference is noise.
-  const setups = short ? SETUPS : { ...SETUPS, 'no agent, again': {} };
   const rows = [];
   for (const connections of short ? [64] : [10, 64, 10_000]) {
+    // The same server twice shows how much of a difference is noise.
+    const setups = short || connections > 1000 ? SETUPS : { ...SETUPS, 'no agent, again': {} };
     const figures = await alternate(
       eachSetup(setups, (setup) => helloThroughput(setup, connections)),
       short ? 1 : connections > 1000 ? 3 : 5,
@@ -49,10 +50,12 @@ function startUpMs(setup) {
 function idleUse(setup) {
   return withServer(HELLO, setup, async ({ child }) => {
     const read = async () => (child.send('usage'), await once(child, 'message'))[0];
-    await sleep(IDLE_MS / 5);
+    await sleep(500);
+    const { rssBytes } = await read();
+    await sleep(SETTLE_MS);
     const before = await read();
     await sleep(IDLE_MS);
-    const { cpuMs, rssBytes } = await read();
+    const { cpuMs } = await read();
     return { cpuShare: (cpuMs - before.cpuMs) / IDLE_MS, rssMb: rssBytes / 1e6 };
   });
 }
