@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { helloThroughput, HELLO } from './overhead/throughput.mjs';
 import { formatPercent } from './support/load.mjs';
-import { alternate, chosen, short } from './support/measure.mjs';
+import { alternate, chosen, median, short } from './support/measure.mjs';
 import { publishTable } from './support/publish.mjs';
 import { withServer } from './support/server.mjs';
 
@@ -14,8 +14,8 @@ const POLICY = {
   ],
 };
 const SETUPS = { 'no agent': {}, 'agent, no policy': { agent: true }, 'agent, with a policy': { policy: POLICY } };
-// About 8 s after start-up, V8 compacts an idle heap once. That is no cost of idling.
-const [SETTLE_MS, IDLE_MS] = short ? [0, 1000] : [11_000, 8000];
+// The median leaves out the one time that V8 compacts an idle heap, with or without the agent.
+const [IDLE_WINDOWS, WINDOW_MS] = short ? [1, 1000] : [5, 2000];
 
 const eachSetup = (setups, run) =>
   Object.fromEntries(Object.entries(setups).map(([name, setup]) => [name, () => run(setup)]));
@@ -51,12 +51,10 @@ function idleUse(setup) {
   return withServer(HELLO, setup, async ({ child }) => {
     const read = async () => (child.send('usage'), await once(child, 'message'))[0];
     await sleep(500);
-    const { rssBytes } = await read();
-    await sleep(SETTLE_MS);
-    const before = await read();
-    await sleep(IDLE_MS);
-    const { cpuMs } = await read();
-    return { cpuShare: (cpuMs - before.cpuMs) / IDLE_MS, rssMb: rssBytes / 1e6 };
+    const readings = [await read()];
+    while (readings.length <= IDLE_WINDOWS) readings.push(await sleep(WINDOW_MS).then(read));
+    const shares = readings.slice(1).map(({ cpuMs }, at) => (cpuMs - readings[at].cpuMs) / WINDOW_MS);
+    return { cpuShare: median(shares), rssMb: readings[0].rssBytes / 1e6 };
   });
 }
 
