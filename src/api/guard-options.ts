@@ -14,7 +14,7 @@ export interface GuardOptions<Fallback = never> extends Readonly<ProtectionInput
   readonly fallback?: ((error: ShedError) => Fallback | PromiseLike<Fallback>) | undefined;
   /** Whether an error of the work means that the dependency is unwell. Default: any but an abort or a 4xx status. */
   readonly isFailure?: ((error: unknown) => boolean) | undefined;
-  /** Ends the wait. Work that has started is not interrupted. */
+  /** Ends the wait. Work that has started is not interrupted, but counts as abandoned. */
   readonly signal?: AbortSignal | undefined;
 }
 

@@ -30,6 +30,7 @@ export function createGuard(outbound: () => Outbound): Guard {
       options?.signal?.throwIfAborted();
       if (protection.engine.policy.mode === 'off') return Promise.resolve(work());
       const call = protection.begin(workContext.getStore());
+      call.signal = options?.signal;
       return call.waiting ? runLater(protection, call, work, options) : run(protection, call, work, options);
     } catch (error) {
       return Promise.reject(error);

@@ -26,6 +26,8 @@ export class Call implements Turn, Unticketed {
   refusal: Refusal | undefined = undefined;
   /** Whether the request is still being written, for owners that can tell. */
   uploading: (() => boolean) | undefined = undefined;
+  /** Tells the gate that nobody wants the result any more, for work that an abort does not end. */
+  signal: AbortSignal | undefined = undefined;
   link: Link<Turn> | undefined = undefined;
   cancelTimer: (() => void) | undefined = undefined;
 
@@ -121,8 +123,10 @@ export class Call implements Turn, Unticketed {
   }
 
   progress(): Progress {
-    if (!this.uploading?.()) return 'working';
-    return this.protection.clock.now() - this.ticket!.startedAt > UPLOAD_MS ? 'uploading' : 'working';
+    if (this.state !== 'running') return 'working';
+    const now = this.protection.clock.now();
+    if (this.signal?.aborted || now >= this.deadlineAt) return 'gone';
+    return now - this.ticket!.startedAt > UPLOAD_MS && this.uploading?.() ? 'uploading' : 'working';
   }
 
   private enterGate(): void {

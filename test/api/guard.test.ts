@@ -32,7 +32,7 @@ test('results and errors pass through, synchronous ones too, and every slot come
   expect(agent.gate()).toMatchObject({ name: 'db', limit: 1, inFlight: 0 });
 });
 
-test.each([{}, { allow: '50/s' }])(
+test.each([{}, { allow: '4/s' }])(
   'with %j, waiters go by priority, each in its own async context',
   async (options) => {
     startAgent();
@@ -164,6 +164,20 @@ test('work that outlasts its turn is seen by the gate, however quick its forerun
   expect(agent.gate().inFlight).toBe(1);
   await free();
   expect(agent.gate().inFlight).toBe(0);
+});
+
+test('when work hangs and its callers give up, no more of it piles up', async () => {
+  const agent = startAgent();
+  await guard('db', () => new Promise(setImmediate), { maxWait: 20 });
+  const controller = new AbortController();
+  const hang = vi.fn(() => new Promise(() => {}));
+  for (let count = 0; count < 50; count++) void guard('db', hang, { signal: controller.signal });
+  await new Promise((resolve) => setTimeout(resolve, 4 * agent.snapshot().traffic[0].latencyMs));
+  controller.abort();
+  await until(() => expect(agent.gate()?.limit).toBe(0));
+  const error = await Promise.any([1, 2, 3].map(() => failure(guard('db', hang))));
+  expect(error.reason).toBe('abandoned');
+  expect(hang.mock.calls.length).toBeLessThan(53);
 });
 
 test('switching to shadow lets waiting work go', async () => {
