@@ -12,6 +12,7 @@ export class Knee {
   scale = 1;
   /** The relative standard error of `scale`. Infinity for a guess. */
   error = Infinity;
+  #keptSlack = 0;
 
   get precise(): boolean {
     return this.error < PRECISE;
@@ -20,7 +21,12 @@ export class Knee {
   /** The queue to keep at the resource: enough to cover chance gaps, and equal for replicas of equal share. */
   get slack(): number {
     const knee = this.throughput * this.scale;
-    return 0.15 * knee + 0.6 * Math.sqrt(knee) + 0.5;
+    return Math.max(this.#keptSlack, 0.15 * knee + 0.6 * Math.sqrt(knee) + 0.5);
+  }
+
+  /** Replicas share a resource in proportion to their slack, so one that is losing its share must not give slack up too. */
+  keepSlack(): void {
+    this.#keptSlack = 0.95 * this.slack;
   }
 
   /** The concurrency that `throughput` needs, with slack. */
@@ -33,6 +39,7 @@ export class Knee {
   }
 
   set(scale: number, error: number): void {
+    this.#keptSlack = 0;
     this.scale = scale;
     this.error = error;
   }
@@ -41,6 +48,7 @@ export class Knee {
   refine(scale: number, error: number): void {
     if (this.error === Infinity) return this.set(scale, error);
     const [own, other] = [1 / (this.error ** 2 + 1e-4), 1 / (error ** 2 + 1e-4)];
-    this.set((this.scale * own + scale * other) / (own + other), 1 / Math.sqrt(own + other));
+    this.scale = (this.scale * own + scale * other) / (own + other);
+    this.error = 1 / Math.sqrt(own + other);
   }
 }

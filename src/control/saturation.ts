@@ -11,7 +11,7 @@ const KEPT = 0.8;
 const DRIFT_BAND = 1.35;
 const LEAST_WINDOW_MS = 20;
 const LEAST_GUESS = 8;
-const SETTLING_WINDOWS = 6;
+
 const CALM_MS = 2000;
 
 export interface Suspected {
@@ -64,7 +64,7 @@ export class Saturation {
   #probesDue = 0;
   #growths = 0;
   #drifts = 0;
-  #settled = 0;
+
   #boundAt = 0;
   #abandonedAt = -Infinity;
 
@@ -200,7 +200,8 @@ export class Saturation {
       }
       this.limit = this.#trialLimit();
       this.#wasFlat ||= this.#flatness.evidence > 2;
-      if (!this.#wasFlat && this.#flatness.evidence < -4) {
+      const surge = this.#underDemand && this.knee.error < Infinity;
+      if (!surge && !this.#wasFlat && this.#flatness.evidence < -4) {
         // Completions thinned out in step with the work in flight, so nothing was queueing.
         this.knee.scale = window.concurrency(now, load) / this.#blendedThroughput(now);
         return this.#release();
@@ -281,6 +282,7 @@ export class Saturation {
     if (knee.agreesWith(stretch, error)) {
       if (knee.error < Infinity) this.#guessed = false;
       knee.refine(stretch, error);
+      if (!this.#guessed) knee.keepSlack();
       if (knee.precise && !this.#guessed) this.#probesDue = 0;
     } else if (stretch < knee.scale || ((slower || this.#guessed) && !rising)) {
       knee.set(stretch, error);
@@ -301,7 +303,7 @@ export class Saturation {
     this.#throughput = this.knee.throughput;
     this.limit = this.#cutFrom = this.knee.limitFor(this.#throughput);
     this.#stretch = this.limit / this.#throughput;
-    this.#growths = this.#drifts = this.#settled = 0;
+    this.#growths = this.#drifts = 0;
     this.#experimentAt = Infinity;
     this.#window.restart(now, load, load.inFlight);
   }
@@ -312,13 +314,12 @@ export class Saturation {
     const before = this.limit;
     const mayRise = binding && successes > failures;
     this.#stretch = stretch;
-    this.#throughput = throughput;
+    this.#throughput += (throughput - this.#throughput) / (1 + (error / 0.07) ** 2);
 
     if (mayRise && throughput * (stretch * (1 + Math.min(error, 0.1)) - knee.scale) < 0.3 * knee.slack) {
       // Nothing queues at the resource, so the limit is far too low, and small steps would refuse work for long.
       this.limit *= Math.min(2, 1 + 0.1 * 2 ** this.#growths++);
       if (this.#growths > 2) this.confirmed = false;
-      knee.throughput = Math.max(knee.throughput, throughput);
     } else {
       const pressure = (throughput * stretch) / knee.limitFor(throughput);
       this.limit = Math.max(1, this.#controller.next(this.limit, pressure, mayRise));
@@ -328,9 +329,6 @@ export class Saturation {
 
     const drift = binding ? Math.abs(Math.log(throughput / knee.throughput)) / Math.log(DRIFT_BAND) : 0;
     this.#drifts = drift > 1 ? this.#drifts + drift : 0;
-    // An experiment measures throughput roughly, so the first windows after it settle the figure.
-    if (binding && drift < 1 && ++this.#settled < SETTLING_WINDOWS)
-      knee.throughput += (throughput - knee.throughput) / (1 + this.#settled);
     if (this.#drifts >= 3) this.#probesDue = Math.max(this.#probesDue, 1);
     if (this.#growths > 0) this.#experimentAt = Infinity;
     else if (this.#probesDue > 0 && this.#experimentAt === Infinity) {

@@ -19,7 +19,10 @@ export class Window {
   binding = false;
   #busyMsAtStart = 0;
   #latencyMs = 0;
-  #squaredStepsMs = 0;
+  /** Variance is taken from differences between neighbours, so that a trend does not count as noise. */
+  #variances = 0;
+  #usualVariance = 0;
+  #steps = 0;
   #lastExcessMs = 0;
   /** Completions to leave out, since they started under an earlier limit. */
   #stale = 0;
@@ -29,7 +32,7 @@ export class Window {
     this.startedAt = now;
     this.#busyMsAtStart = load.busyMs;
     this.#stale = stale;
-    this.successes = this.failures = this.workMs = this.#staleWorkMs = this.#latencyMs = this.#squaredStepsMs = 0;
+    this.successes = this.failures = this.workMs = this.#staleWorkMs = this.#latencyMs = this.#variances = 0;
     this.binding = false;
   }
 
@@ -38,7 +41,11 @@ export class Window {
     else if (this.#stale-- > 0) this.#staleWorkMs += usualMs;
     else {
       const excessMs = latencyMs - usualMs;
-      if (this.successes++ > 0) this.#squaredStepsMs += (excessMs - this.#lastExcessMs) ** 2;
+      if (this.successes++ > 0) {
+        const variance = (excessMs - this.#lastExcessMs) ** 2 / 2;
+        this.#variances += variance;
+        this.#usualVariance += (variance - this.#usualVariance) / Math.min(++this.#steps, 32);
+      }
       this.#lastExcessMs = excessMs;
       this.workMs += usualMs;
       this.#latencyMs += latencyMs;
@@ -52,9 +59,9 @@ export class Window {
   /** The relative standard error of `stretch`. */
   get error(): number {
     if (this.successes < 2 || this.#latencyMs === 0) return 1;
-    const spread = Math.sqrt(this.#squaredStepsMs / 2 / (this.successes - 1)) / this.meanLatencyMs;
-    // A few samples understate the spread.
-    return (spread * (1 + 8 / this.successes)) / Math.sqrt(this.successes);
+    // A few samples can be alike by chance, so earlier windows have a say.
+    const variance = Math.max(this.#variances / (this.successes - 1), this.#usualVariance);
+    return (Math.sqrt(variance / this.successes) / this.meanLatencyMs) * (1 + 4 / this.successes);
   }
 
   concurrency(now: number, load: Load): number {
