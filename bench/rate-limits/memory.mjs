@@ -35,13 +35,16 @@ function take(limiter, count, nextKey) {
   return allowed;
 }
 
-/** Gives a function that makes `count` decisions on the keys that `nextKey` gives, and counts those allowed. */
+/** `decide(count, nextKey)` makes `count` decisions on the keys that `nextKey` gives, and counts those allowed. */
 function open(points) {
-  if (contender === 'rate-limiter-flexible')
-    return consume.bind(null, new RateLimiterMemory({ points, duration: 86_400 }));
+  if (contender === 'rate-limiter-flexible') {
+    const limiter = new RateLimiterMemory({ points, duration: 86_400 });
+    // Its timers would keep every round's keys alive, and slow the later rounds.
+    return { decide: consume.bind(null, limiter), drop: (keys) => keys.forEach((key) => limiter.delete(key)) };
+  }
   const options = { allow: `${points}/d`, algorithm: contender === 'default' ? undefined : contender };
   if (contender === 'leaky-bucket') options.maxWaitMs = 86_400_000 - 1;
-  return take.bind(null, rateLimiter(options));
+  return { decide: take.bind(null, rateLimiter(options)), drop() {} };
 }
 
 async function compare() {
@@ -49,14 +52,14 @@ async function compare() {
   const before = usedBytes();
   const small = open(5);
   let made = 0;
-  await small(5 * KEYS, () => address(made++ % KEYS));
+  await small.decide(5 * KEYS, () => address(made++ % KEYS));
   const bytesPerKey = (usedBytes() - before) / KEYS;
 
   const keys = Array.from({ length: KEYS }, (_, index) => Buffer.from(address(index)).toString());
   let at = 0;
   // A stride with no factor in common with KEYS visits every key, in an order that the processor cannot prefetch.
   const nextKey = () => keys[(at = (at + 38_197) % KEYS)];
-  async function perSecond(decide, passes, expected) {
+  async function perSecond({ decide }, passes, expected) {
     const startMs = performance.now();
     const allowed = await decide(passes * KEYS, nextKey);
     if (allowed !== expected * KEYS) throw new Error(`${allowed} were allowed, not ${expected * KEYS}.`);
@@ -67,18 +70,27 @@ async function compare() {
     for (let round = 0; round < Number(amount); round++) figures.push(await run());
     return median(figures);
   }
+  async function fromEmpty(points, passes) {
+    globalThis.gc();
+    const limiter = open(points);
+    const figure = await perSecond(limiter, passes, passes);
+    limiter.drop(keys);
+    return figure;
+  }
   await perSecond(small, 1, 0);
+  const refused = await measure(() => perSecond(small, 1, 0));
+  small.drop(keys);
   return {
     bytesPerKey,
-    refused: await measure(() => perSecond(small, 1, 0)),
-    small: await measure(() => perSecond(open(5), 5, 5)),
-    large: await measure(() => perSecond(open(1000), 10, 10)),
+    refused,
+    small: await measure(() => fromEmpty(5, 5)),
+    large: await measure(() => fromEmpty(1000, 10)),
   };
 }
 
 async function flood() {
   const before = usedBytes();
-  const decide = open(100);
+  const { decide } = open(100);
   const blocked = () => 'blocked';
   decide(101, blocked);
   const startMs = performance.now();

@@ -1,13 +1,8 @@
 import type { Clock } from '../base/clock.ts';
-import { type Claim, type Ledger, type LedgerLimit, type Parts, settle, type Standing } from './ledger.ts';
+import { Demand, largestLease } from './lease.ts';
+import type { Claim, Ledger, LedgerLimit, Parts, Standing } from './ledger.ts';
 import { decide, type Verdict } from './verdict.ts';
 
-/** A lease holds the demand of this long. */
-const LEASE_MS = 100;
-/** A key is hot once this many requests come within `LEASE_MS`. */
-const HOT_REQUESTS = 8;
-/** Quotas up to this size are never leased, so they are exact. */
-const SMALL_QUOTA = 100;
 /** A hot key that runs dry waits this long before it asks again, so that it gets a batch and not one token. */
 const DRY_MS = 25;
 /** How long a refusal is repeated without asking. Only a reset by another process can make it wrong. */
@@ -35,6 +30,7 @@ export class SharedKey implements Claim {
   readonly limit: LedgerLimit;
   readonly key: string;
   readonly #context: SharedContext;
+  readonly #demand = new Demand();
   #waiting: Waiter[] | undefined;
   #sent = NOBODY;
   #claiming = false;
@@ -42,6 +38,8 @@ export class SharedKey implements Claim {
   /** Spent in the ledger, and not yet used here. */
   #tokens = 0;
   #tokensExpireAt = 0;
+  /** Leaky bucket: when the leased turns come. */
+  #tokensDueAt = 0;
   #leaseSize = 0;
   /** As of the last answer. Others can only have spent more since. */
   #standing: Standing | undefined;
@@ -51,10 +49,6 @@ export class SharedKey implements Claim {
   /** The least cost that the last answer refused. */
   #refusedCost = Infinity;
   #dryUntil = 0;
-  #periodEndsAt = 0;
-  #requests = 0;
-  #demand = 0;
-  #lastDemand = 0;
 
   constructor(context: SharedContext, key: string) {
     this.limit = context.limit;
@@ -63,9 +57,7 @@ export class SharedKey implements Claim {
   }
 
   take(now: number, cost: number): Verdict | Promise<Verdict> {
-    if (now >= this.#periodEndsAt) this.#startPeriod(now);
-    this.#requests++;
-    this.#demand += cost;
+    this.#demand.note(now, cost);
     const known = this.#fromLease(now, cost) ?? this.refusal(now, cost);
     if (known !== undefined) return known;
     if (!this.#context.ledger.reachable) return this.#context.fallBack(this.key, cost);
@@ -105,7 +97,7 @@ export class SharedKey implements Claim {
       if (parts.at(-2) === cost) parts[parts.length - 1]!++;
       else if (cost > 0) parts.push(cost, 1);
     }
-    this.#leaseSize = this.#nextLeaseSize(waitingCost);
+    this.#leaseSize = Math.min(this.#demand.beyond(waitingCost), largestLease(this.limit, this.#remaining));
     this.#leaseWanted = Math.max(0, this.#leaseSize - this.#held(Math.floor(this.#context.clock.now())));
     if (this.#leaseWanted > 0) parts.push(1, this.#leaseWanted);
     return parts;
@@ -141,9 +133,12 @@ export class SharedKey implements Claim {
       resolve(held > 0 && verdict.allowed ? { ...verdict, remaining: verdict.remaining + held } : verdict);
     }
     if (this.#leaseWanted > 0) {
-      const granted = settle(algorithm, standing.state, 0, standing.now, [1, this.#leaseWanted]);
+      const granted = Math.min(this.#leaseWanted, algorithm.remaining(standing.state, 0, standing.now));
       this.#tokens = held + granted;
-      if (granted > 0) this.#tokensExpireAt = now + quota.allow.windowMs;
+      if (granted > 0) {
+        this.#tokensDueAt = now + algorithm.spend(standing.state, 0, standing.now, granted);
+        this.#tokensExpireAt = this.#tokensDueAt + quota.allow.windowMs;
+      }
       if (granted < this.#leaseWanted) this.#dryUntil = now + Math.min(DRY_MS, Math.floor(algorithm.memoryMs / 4));
     }
     const after = decide(algorithm, standing.state, 0, standing.now, 0, false);
@@ -160,7 +155,8 @@ export class SharedKey implements Claim {
     if (runningLow && !this.#claiming && this.#context.ledger.reachable) this.#claim();
     const resetMs = Math.max(0, this.#resetMs - (now - this.#seenAt));
     const remaining = this.#remaining + this.#tokens;
-    return { allowed: true, remaining, retryAfterMs: 0, resetMs, waitMs: 0, unavailable: false };
+    const waitMs = Math.max(0, this.#tokensDueAt - now);
+    return { allowed: true, remaining, retryAfterMs: 0, resetMs, waitMs, unavailable: false };
   }
 
   #held(now: number): number {
@@ -176,25 +172,5 @@ export class SharedKey implements Claim {
   #claim(): void {
     this.#claiming = true;
     this.#context.ledger.claim(this);
-  }
-
-  #startPeriod(now: number): void {
-    const stillHot = this.#requests >= HOT_REQUESTS && now < this.#periodEndsAt + LEASE_MS;
-    this.#lastDemand = stillHot ? this.#demand : 0;
-    this.#requests = this.#demand = 0;
-    this.#periodEndsAt = now + LEASE_MS;
-  }
-
-  /**
-   * Follows demand, but never takes much that others may need: what the quota refills in a lease's time, or else a
-   * hundredth of it, tapering to nothing as it runs out. A leaky bucket's grants are times, which cannot be kept.
-   */
-  #nextLeaseSize(waitingCost: number): number {
-    const { algorithm, quota } = this.limit;
-    const { count, windowMs } = quota.allow;
-    if (count <= SMALL_QUOTA || quota.algorithm === 'leaky-bucket') return 0;
-    const demand = Math.max(this.#lastDemand, this.#requests >= HOT_REQUESTS ? this.#demand - waitingCost : 0);
-    const fair = Math.max((count * LEASE_MS) / windowMs, Math.min(count / 100, this.#remaining / 16));
-    return Math.floor(Math.min(demand, fair, algorithm.capacity / 4));
   }
 }

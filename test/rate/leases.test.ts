@@ -69,6 +69,27 @@ describe.each(LEASING)('%s', (algorithm) => {
   });
 });
 
+test('a leaky bucket keeps its pace within a lease for each instance', async () => {
+  const { clock, limiters } = fleet(3, {
+    algorithm: 'leaky-bucket',
+    allow: { count: 2000, windowMs: 1000 },
+    maxWaitMs: 500,
+  });
+  const perTenth = Array(40).fill(0);
+  let longestWaitMs = 0;
+  const release = ({ allowed, waitMs }) => {
+    if (allowed) perTenth[Math.floor((clock.time + waitMs) / 100)]++;
+    longestWaitMs = Math.max(longestWaitMs, waitMs);
+  };
+  while (clock.time < 3000) {
+    for (const limiter of [...limiters, ...limiters]) void Promise.resolve(limiter.take('hot', 1)).then(release);
+    await clock.advance(1);
+  }
+  for (const released of perTenth.slice(0, 30)) expect(Math.abs(released - 200)).toBeLessThanOrEqual(3 * 20);
+  expect(longestWaitMs).toBeLessThanOrEqual(500);
+  expect(longestWaitMs).toBeGreaterThan(400);
+});
+
 test('occasional bursts from one caller cost only what they use', async () => {
   const { clock, seen, offer } = fleet(1, { algorithm: 'fixed-window', allow: { count: 3000, windowMs: HOUR_MS } });
   for (let burst = 0; burst < 60; burst++) {
