@@ -25,6 +25,7 @@ export class QuotaClaim {
   readonly #charges: Charge[];
   readonly #context: ClaimContext;
   #ended = false;
+  #stopWaiting: (() => void) | undefined;
 
   constructor(charges: Charge[], context: ClaimContext) {
     this.#charges = charges;
@@ -70,6 +71,7 @@ export class QuotaClaim {
   release(): void {
     if (this.#ended) return;
     this.#ended = true;
+    this.#stopWaiting?.();
     for (const charge of this.#charges) giveBack(charge);
   }
 
@@ -116,10 +118,13 @@ export class QuotaClaim {
     }
     context.waiting++;
     return new Promise((resolve) => {
-      context.clock.after(waitMs, () => {
+      this.#stopWaiting = () => {
+        this.#stopWaiting = undefined;
+        cancel();
         context.waiting--;
         resolve();
-      });
+      };
+      const cancel = context.clock.after(waitMs, this.#stopWaiting);
     });
   }
 

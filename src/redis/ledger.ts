@@ -164,7 +164,7 @@ export class RedisLedger implements Ledger {
   }
 
   #recovered(): void {
-    if (!this.#failing) return;
+    if (!this.#failing || this.#connection.client === undefined) return;
     this.#failing = false;
     this.#reporter.log('info', 'redis-up', `Redis at ${describeRedis(this.#settings)} is back.`);
   }

@@ -179,6 +179,14 @@ test('a leaky bucket releases at an even pace, and bounds both the wait and the 
   expect(releasedAt).toEqual([100, 200, 300]);
 });
 
+test('a waiter whose client leaves gives up its timer and its place', () => {
+  const { clock, claim } = open({ limits: [{ allow: '10/s', algorithm: 'leaky-bucket' }], queue: { maxLength: 1 } });
+  claim().commit();
+  claim().release();
+  expect(clock.pending).toBe(0);
+  expect(claim().refusal).toBeUndefined();
+});
+
 test('shadow mode reports the refusal, and changes nothing that a client sees', () => {
   const { claim, clock, tally } = open({ mode: 'shadow', limits: [{ allow: '2/s', algorithm: 'leaky-bucket' }] });
   const claims = [claim(), claim(), claim()];
