@@ -11,28 +11,39 @@ import { withServer } from './support/server.mjs';
 const HOST = new URL('outbound/host.mjs', import.meta.url);
 const CLIENT = new URL('outbound/client.mjs', import.meta.url);
 
-async function guards() {
-  const work = async () => 1;
+async function timeGuards(name, work, width) {
   const opossum = new Opossum(work, { capacity: 1000, timeout: false });
   const opossumDefaults = new Opossum(work);
   const breaker = new SamplingBreaker({ threshold: 0.5, duration: 10_000 });
   const cockatiel = wrap(circuitBreaker(handleAll, { halfOpenAfter: 10_000, breaker }), bulkhead(1000, 1000));
+  const fullName = `${name}, with settings`;
   const contenders = {
-    'guard()': () => guard('plain', work),
-    'guard(), breaker and cap': () => guard('full', work, { breaker: { openAt: '50%' }, maxConcurrency: 1000 }),
+    'guard()': () => guard(name, work),
+    'guard(), breaker and cap': () => guard(fullName, work, { breaker: { openAt: '50%' }, maxConcurrency: 1000 }),
     'cockatiel, breaker and bulkhead': () => cockatiel.execute(work),
     'opossum, with a cap and no timeout': () => opossum.fire(),
     'opossum, defaults': () => opossumDefaults.fire(),
     'the bare call': work,
   };
-  const figures = {};
-  for (const width of [1, 100]) {
-    const time = ([name, call]) => [name, () => callsPerSecond(sideBySide(width, call), short ? 40 : 120)];
-    figures[width] = await alternate(Object.fromEntries(Object.entries(contenders).map(time)));
-  }
+  const time = ([path, call]) => [path, () => callsPerSecond(sideBySide(width, call), short ? 30 : 100)];
+  const figures = await alternate(Object.fromEntries(Object.entries(contenders).map(time)));
   for (const peer of [opossum, opossumDefaults]) peer.shutdown();
-  const row = (Path) => ({ Path, 'One at a time': figures[1][Path], '100 at a time': figures[100][Path] });
-  printTable('Calls a second of an async function that does nothing', Object.keys(contenders).map(row));
+  return figures;
+}
+
+async function guards() {
+  const loads = [
+    ['Instant, 1 at a time', async () => 1, 1],
+    ['Instant, 100 at a time', async () => 1, 100],
+    ['Waits a loop turn, 100 at a time', () => new Promise(setImmediate), 100],
+  ];
+  const rows = {};
+  for (const [name, work, width] of loads) {
+    for (const [Path, perSecond] of Object.entries(await timeGuards(name, work, width))) {
+      (rows[Path] ??= { Path })[name] = perSecond;
+    }
+  }
+  printTable('Calls a second of work that does nothing', Object.values(rows));
 }
 
 /** Times many short pairs of rounds, since the machine drifts by more than is being measured. */

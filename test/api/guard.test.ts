@@ -32,22 +32,19 @@ test('results and errors pass through, synchronous ones too, and every slot come
   expect(agent.gate()).toMatchObject({ name: 'db', limit: 1, inFlight: 0 });
 });
 
-test.each([{}, { allow: '4/s' }])(
-  'with %j, waiters go by priority, each in its own async context',
-  async (options) => {
-    startAgent();
-    const storage = new AsyncLocalStorage();
-    const order = [];
-    const free = occupy('db', options);
-    const calls = ['low', 'normal', 'critical'].map((priority) =>
-      storage.run(priority, () =>
-        withPriority(priority, () => guard('db', () => order.push(`${storage.getStore()} ${current().priority}`))),
-      ),
-    );
-    await Promise.all([free(), ...calls]);
-    expect(order).toEqual(['critical critical', 'normal normal', 'low low']);
-  },
-);
+test.each([{}, { allow: '4/s' }])('with %j, waiters go by priority, each in its own async context', async (options) => {
+  startAgent();
+  const storage = new AsyncLocalStorage();
+  const order = [];
+  const free = occupy('db', options);
+  const calls = ['low', 'normal', 'critical'].map((priority) =>
+    storage.run(priority, () =>
+      withPriority(priority, () => guard('db', () => order.push(`${storage.getStore()} ${current().priority}`))),
+    ),
+  );
+  await Promise.all([free(), ...calls]);
+  expect(order).toEqual(['critical critical', 'normal normal', 'low low']);
+});
 
 test('refused work never runs, and the fallback serves refusals only', async () => {
   startAgent();
