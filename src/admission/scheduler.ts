@@ -74,6 +74,12 @@ export class Scheduler {
     return true;
   }
 
+  /** So many requests, each taking about `eachMs`, are going to run without asking. */
+  notePassed(count: number, eachMs: number): void {
+    this.#sliceStarts += count;
+    this.#sliceHandlersMs += count * eachMs;
+  }
+
   noteAccepted(): void {
     this.#accepted = true;
   }

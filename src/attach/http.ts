@@ -69,14 +69,25 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
       response.writeHead(status, headers).end(body);
     },
     // `finish` would wait for a slow reader, and never comes once the client has left.
-    watch: ({ exchange: response }) => void response.on('prefinish', onEnded),
+    watch(ticket) {
+      ticket.exchange[TICKET] = ticket;
+      ticket.exchange.on('prefinish', onEnded);
+    },
   };
 
   gateListeners(server, 'request', (toListeners, request: IncomingMessage, response: Response) => {
     deliver = toListeners;
     // An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock.
-    if (request?.httpVersionMajor !== 1 || response?.req !== request || response[TICKET]) deliver(request, response);
-    else engine.admit(request, response, transport);
+    if (request?.httpVersionMajor !== 1 || response?.req !== request || response[TICKET])
+      return deliver(request, response);
+    const passes = attachment.appReadsContext || response[AWAITS_CONTINUE] ? undefined : engine.pass(request);
+    if (!passes) return void engine.admit(request, response, transport);
+    try {
+      deliver(request, response);
+    } finally {
+      if (response.writableEnded) engine.lane.ended(passes);
+      else engine.lane.follow(passes, request, response, transport);
+    }
   });
 
   // With no listener for this, Node would invite the upload before the request has been admitted.

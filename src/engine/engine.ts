@@ -8,6 +8,7 @@ import type { Policy } from '../policy/policy.ts';
 import { type Route, RouteNames } from '../policy/route-names.ts';
 import { type Resolution, Router } from '../policy/router.ts';
 import { type Classifier, classifyWith, priorityOf } from './classification.ts';
+import { FastLane, type Passes } from './fast-lane.ts';
 import { Flow, type Host } from './flow.ts';
 import { snapshotGates } from './gate-snapshots.ts';
 import type { Quotas } from './quotas.ts';
@@ -34,7 +35,10 @@ export class Engine {
   policy!: Policy;
   identity!: Identity;
   classifiers: readonly Classifier[] = [];
+  readonly lane: FastLane;
   #router!: Router;
+  /** Whether the policy leaves nothing to decide for a cheap request but its route. */
+  #plain = false;
   readonly #parts: EngineParts;
   readonly #flow: Flow;
   readonly #names = new RouteNames();
@@ -48,6 +52,7 @@ export class Engine {
   constructor(parts: EngineParts, policy: Policy) {
     this.#parts = parts;
     this.#flow = new Flow(parts, policy, this.#routes, ({ request }) => (request ? this.identity.caller(request) : ''));
+    this.lane = new FastLane(this.#flow, parts);
     this.update(policy);
   }
 
@@ -65,16 +70,30 @@ export class Engine {
     this.#router = new Router(policy, this.#names);
     this.identity = new Identity(policy, this.#parts.loadIpaddr);
 
+    const { trustedProxies, outbound, targets } = policy;
+    this.#plain = trustedProxies.length + outbound.length === 0 && !targets.cpu && !targets.eventLoopLagMs;
     this.#flow.configure(policy);
+  }
+
+  /** With a pass, the transport runs the handler itself and reports to `lane`. Without, it calls `admit`. */
+  pass(request: RequestFacts): Passes | undefined {
+    if (!this.#plain || this.classifiers.length > 0) return undefined;
+    try {
+      return this.lane.take(this.#router.resolve(request));
+    } catch {
+      // `admit` meets the same fault, and reports it.
+      return undefined;
+    }
   }
 
   /** Decides on a request. `transport` is told to start or refuse it, now or later, unless its client leaves. */
   admit<Exchange>(request: RequestFacts, exchange: Exchange, transport: Transport<Exchange>): Ticket<Exchange> {
     const now = this.#parts.loop.now();
     let ticket: Ticket<Exchange> | undefined;
+    let resolution: Resolution | undefined;
     let begun: boolean;
     try {
-      const resolution = this.policy.mode === 'off' ? undefined : this.#router.resolve(request);
+      resolution = this.policy.mode === 'off' ? undefined : this.#router.resolve(request);
       if (resolution && !resolution.probe) ticket = this.#open(request, resolution, exchange, transport, now);
       begun = !ticket || this.#arrive(ticket, now);
     } catch (error) {
@@ -85,7 +104,17 @@ export class Engine {
       ticket = new Ticket(exchange, transport, this.#uncounted, request, 'normal', now);
       ticket.state = 'ended';
       transport.start(ticket);
-    } else if (begun) this.#flow.run(ticket);
+    } else if (begun) {
+      this.#flow.run(ticket);
+      const plain =
+        this.#plain &&
+        this.classifiers.length === 0 &&
+        !ticket.claim &&
+        !ticket.cap &&
+        ticket.whenBusy !== 'degrade' &&
+        !ticket.longLived;
+      if (plain) this.lane.renew(resolution!, ticket);
+    }
     return ticket;
   }
 

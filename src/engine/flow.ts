@@ -128,6 +128,7 @@ export class Flow {
       if (this.process.gate.queued > 0) this.#charge(ticket.route, ticket.cost + now - this.#switchedAt);
     }
     this.#switchedAt = now;
+    ticket.route.lastLatencyMs = now - ticket.startedAt;
     this.running.end(ticket, now, ending);
     this.#wake();
   }
@@ -204,6 +205,7 @@ export class Flow {
       if (!ticket.request) return this.keep(ticket);
       if (ended) {
         if (ticket.wait) this.#charge(ticket.route, ticket.cost);
+        ticket.route.lastLatencyMs = ticket.cost;
         this.running.end(ticket, now, progress);
         return this.#wake();
       }

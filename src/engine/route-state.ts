@@ -14,6 +14,7 @@ export class RouteState {
   readonly profile = new LatencyProfile();
   readonly suspector = new Suspector();
   inFlight = 0;
+  lastLatencyMs = Infinity;
   /** When one of its requests last had to wait. */
   queuedAt = -Infinity;
   /** Event-loop time for one request, learned while requests queue for the loop. */

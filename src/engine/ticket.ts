@@ -46,7 +46,7 @@ export class Ticket<Exchange = unknown> {
   readonly route: RouteState;
   /** Undefined for guards and outgoing calls. */
   readonly request: RequestFacts | undefined;
-  readonly arrivedAt: number;
+  arrivedAt: number;
   readonly priority: Priority;
   readonly rank: number;
 
