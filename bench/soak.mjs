@@ -13,8 +13,8 @@ import { importSource } from './support/source.mjs';
 const minutes = Number(process.argv.find((argument) => argument.startsWith('--minutes='))?.split('=')[1] ?? 10);
 if (!(minutes >= 1.5 && minutes <= 1440)) throw new RangeError('--minutes must be from 1.5 to 1440');
 const [ROUNDS, ROUND_MS] = short ? [3, 3000] : [Math.round(minutes * 2), 30_000];
-// A reconnection or an export may be under way at one count and not at another.
-const SLACK = 4;
+// Reconnections, exports and polls may be under way at one count and not at another.
+const SLACK = 6;
 // The compiler is still adding code throughout a short run.
 const HEAP_SLACK_MB = short ? 3 : 1.5;
 const DRAIN_MS = 60_000;
@@ -114,7 +114,7 @@ const checks = [
   none('Faults inside the agent', last.faults),
   none('Slots held at rest', total('slots')),
   flat('Descriptors, once warm and at the end', 'descriptors', SLACK),
-  flat('Timers', 'timers', SLACK),
+  flat('Pending timers', 'timers', SLACK),
   flat('Heap after collection, MB', 'heapMb', HEAP_SLACK_MB),
 ];
 const rows = checks.map(([Check, Result, passed]) => ({ Check, Result, Passed: passed ? 'yes' : 'NO' }));

@@ -42,7 +42,8 @@ const Timer = setTimeout(() => {}).constructor;
 const questions = {
   snapshot: () => agent.snapshot(),
   holdings() {
-    const timers = queryObjects(Timer, { format: 'count' });
+    const isPending = (summary) => !summary.includes('_destroyed: true');
+    const timers = queryObjects(Timer, { format: 'summary' }).filter(isPending).length;
     globalThis.gc();
     return { timers, descriptors: readdirSync('/dev/fd').length, heapMb: process.memoryUsage().heapUsed / 1e6 };
   },
