@@ -111,7 +111,7 @@ async function costTable() {
   const rows = [];
   for (const api of short ? ['streams'] : Object.keys(APIS)) {
     // Two processes of one program differ by a few percent, so there are several pairs.
-    const { pairs } = await alternate({ pairs: () => comparePair(api) }, short ? 1 : 3);
+    const { pairs } = await alternate({ pairs: () => comparePair(api) }, short ? 1 : 2);
     const { bare, kept, refused } = pairs;
     rows.push({
       Server: APIS[api],

@@ -3,6 +3,7 @@ import type { RequestFacts } from '../base/request.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Ending, Progress, Ticket } from '../engine/ticket.ts';
 import { grpcEnding, isGrpc } from './grpc.ts';
+import type { Deliver } from './listeners.ts';
 import type { Closable } from './request-context.ts';
 
 export const EXCHANGE = Symbol('spillway.exchange');
@@ -15,17 +16,31 @@ export class Http2Exchange implements RequestFacts, Closable {
   readonly url: string | undefined;
   readonly headers: IncomingHttpHeaders;
   readonly stream: Stream;
-  /** Set from its start. */
-  ticket: Ticket | undefined = undefined;
   /** It moves at the client's pace from now on. */
   streaming = false;
   /** Known only for a unary call of grpc-js. */
   handler: 'unknown' | 'not-called' | 'called' = 'unknown';
   #ending: Ending | undefined = undefined;
+  #ticket: Ticket | undefined = undefined;
+  #trailers: unknown[] | undefined = undefined;
   readonly #engine: Engine;
+  readonly #deliver: Deliver;
+  readonly #flags: number;
+  #rawHeaders: string[] | undefined;
 
-  constructor(engine: Engine, stream: Stream, headers: IncomingHttpHeaders) {
+  /** `deliver` runs the listeners of the `stream` event, whose arguments follow it. */
+  constructor(
+    engine: Engine,
+    deliver: Deliver,
+    stream: Stream,
+    headers: IncomingHttpHeaders,
+    flags: number,
+    rawHeaders: string[],
+  ) {
     this.#engine = engine;
+    this.#deliver = deliver;
+    this.#flags = flags;
+    this.#rawHeaders = rawHeaders;
     this.stream = stream;
     this.headers = headers;
     this.method = headers[':method'];
@@ -58,13 +73,33 @@ export class Http2Exchange implements RequestFacts, Closable {
     return stream._readableState?.ended || stream.readableLength > 0 ? 'working' : 'uploading';
   }
 
+  /** While it waits, stands in for the listeners that the app has not had the chance to add. */
+  hold(ticket: Ticket): void {
+    this.#ticket = ticket;
+    this.stream.on('error', ignore).on('trailers', Http2Exchange.#keepTrailers).on('close', Http2Exchange.#leaveQueue);
+  }
+
+  start(ticket: Ticket): void {
+    const { stream } = this;
+    const rawHeaders = this.#rawHeaders;
+    // The other two do no harm, and removing a listener costs as much as adding one.
+    if (this.#ticket) stream.off('error', ignore);
+    const trailers = this.#trailers;
+    this.#ticket = ticket;
+    this.#rawHeaders = undefined;
+    this.#deliver(stream, this.headers, this.#flags, rawHeaders);
+    if (trailers) stream.emit('trailers', ...trailers);
+  }
+
   /** The handler has done its work. Later calls do nothing. */
   end(ending: Ending): void {
     this.#ending ??= ending;
     // A stream outlives its answer by enough to survive a collection, and would drag all this along.
+    const ticket = this.#ticket;
     this.stream[EXCHANGE] = null;
+    this.#ticket = undefined;
     // Until its handler returns, the engine is about to ask anyway, and takes the work for synchronous.
-    if (this.ticket?.link) this.#engine.finish(this.ticket, this.#ending);
+    if (ticket?.link) this.#engine.finish(ticket, this.#ending);
   }
 
   /** The app has ended its answer. Only one that took work counts as throughput. */
@@ -76,7 +111,19 @@ export class Http2Exchange implements RequestFacts, Closable {
     // grpc-js answers a call whose deadline has passed, while the handler runs on.
     else if (this.handler !== 'called' || sent?.['grpc-status'] !== 4) this.end(grpcEnding(sent?.['grpc-status']));
   }
+
+  static #keepTrailers(this: Stream, ...trailers: unknown[]): void {
+    const exchange = this[EXCHANGE];
+    if (exchange) exchange.#trailers = trailers;
+  }
+
+  static #leaveQueue(this: Stream): void {
+    const exchange = this[EXCHANGE];
+    if (exchange && exchange.#ticket) exchange.#engine.cancel(exchange.#ticket);
+  }
 }
+
+function ignore(): void {}
 
 function isEventStream(sent: OutgoingHttpHeaders): boolean {
   return String(sent['content-type'] ?? sent['Content-Type']).startsWith('text/event-stream');

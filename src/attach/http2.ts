@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders, ServerHttp2Session } from 'node:http2';
 import type { Server } from 'node:net';
-import type { Engine } from '../engine/engine.ts';
 import type { Ticket, Transport } from '../engine/ticket.ts';
 import { workContext, type WorkContext } from '../platform/context.ts';
 import { answerFor } from './answer.ts';
@@ -10,16 +9,6 @@ import { EXCHANGE, Http2Exchange, type Stream } from './http2-exchange.ts';
 import { addHeaders, headerObject, isWatched, watchLateResponses } from './http2-watch.ts';
 import { type Deliver, gateListeners } from './listeners.ts';
 import { type Attachment, needsContext, RequestContext } from './request-context.ts';
-
-/** The arguments of a `stream` event, and what happened to the stream before its listeners ran. */
-interface StreamEvent {
-  readonly exchange: Http2Exchange;
-  readonly deliver: Deliver;
-  readonly flags: number;
-  readonly rawHeaders: string[];
-  trailers: unknown[] | undefined;
-  stopHolding: (() => void) | undefined;
-}
 
 let grpcJs: GrpcJsWatcher | undefined;
 
@@ -35,20 +24,12 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
   watchLateResponses();
   const transport = streamTransport(attachment, watcher);
 
-  function admit(
-    deliver: Deliver,
-    stream: Stream,
-    headers: IncomingHttpHeaders,
-    flags: number,
-    rawHeaders: string[],
-  ): void {
+  function admit(deliver: Deliver, stream: Stream, headers: IncomingHttpHeaders, flags: number, raw: string[]): void {
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
-    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined)
-      return deliver(stream, headers, flags, rawHeaders);
-    const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, stream, headers));
-    const event: StreamEvent = { exchange, deliver, flags, rawHeaders, trailers: undefined, stopHolding: undefined };
-    const ticket = engine.admit(exchange, event, transport);
-    if (ticket.state === 'waiting') hold(ticket, engine);
+    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, raw);
+    const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, deliver, stream, headers, flags, raw));
+    const ticket = engine.admit(exchange, exchange, transport);
+    if (ticket.state === 'waiting') exchange.hold(ticket);
   }
 
   gateListeners(server, 'stream', admit);
@@ -58,31 +39,27 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
   });
 }
 
-function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<StreamEvent> {
-  function runListeners({ exchange, deliver, flags, rawHeaders, trailers }: StreamEvent): void {
-    watcher.starting = exchange;
+function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
+  function runListeners(ticket: Ticket<Http2Exchange>): void {
+    watcher.starting = ticket.exchange;
     try {
-      deliver(exchange.stream, exchange.headers, flags, rawHeaders);
+      ticket.exchange.start(ticket);
     } finally {
       watcher.starting = undefined;
     }
-    if (trailers) exchange.stream.emit('trailers', ...trailers);
   }
 
   return {
-    progress: (ticket) => ticket.exchange.exchange.progress,
+    progress: (ticket) => ticket.exchange.progress,
     start(ticket) {
-      const { exchange: event, claim } = ticket;
-      const { exchange } = event;
-      exchange.ticket = ticket;
-      event.stopHolding?.();
+      const { exchange, claim } = ticket;
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
-      if (!needsContext(attachment, ticket)) return runListeners(event);
+      if (!needsContext(attachment, ticket)) return runListeners(ticket);
       const context = new RequestContext(ticket, exchange);
       emitWithin(context, exchange.stream);
-      workContext.run(context, runListeners, event);
+      workContext.run(context, runListeners, ticket);
     },
-    refuse({ exchange: { exchange }, claim }, refusal, redirect) {
+    refuse({ exchange, claim }, refusal, redirect) {
       const { stream } = exchange;
       stream.on('error', ignore);
       if (stream.closed || stream.destroyed) return;
@@ -97,16 +74,6 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
     // The stream's own methods report the end.
     watch: ignore,
   };
-}
-
-/** Stands in for the listeners that the app has not yet had the chance to add. */
-function hold(ticket: Ticket<StreamEvent>, engine: Engine): void {
-  const { exchange: event } = ticket;
-  const { stream } = event.exchange;
-  const keepTrailers = (...trailers: unknown[]): void => void (event.trailers = trailers);
-  stream.on('error', ignore).on('trailers', keepTrailers);
-  stream.on('close', () => engine.cancel(ticket));
-  event.stopHolding = () => void stream.off('error', ignore).off('trailers', keepTrailers);
 }
 
 /** A gRPC handler is called when its message arrives, which is an event from the session, outside any context. */
