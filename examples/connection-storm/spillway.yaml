@@ -1,3 +1,3 @@
 # The registry takes a second for each device and bears 1,000 at a time, so it can do 1,000 a second.
 connections:
-  pace: 960/s
+  pace: 950/s
