@@ -10,7 +10,7 @@ export function gateStatuses(readings: Readings): GateStatus[] {
     return {
       name: labels.gate as string,
       kind: labels.kind as string,
-      limit: limit && rounded(limit),
+      limit,
       inFlight: value,
       queued: readings.of('gate.queued').get(key)?.value ?? 0,
     };
@@ -34,7 +34,7 @@ export function routeLimits(snapshots: readonly AgentSnapshot[]): Map<string, nu
       for (const route of kind === 'rule' ? [name] : routes)
         tightest.set(route, Math.min(limit, tightest.get(route) ?? Infinity));
     }
-    for (const [route, limit] of tightest) limits.set(route, rounded(limit + (limits.get(route) ?? 0)));
+    for (const [route, limit] of tightest) limits.set(route, limit + (limits.get(route) ?? 0));
   }
   return limits;
 }
