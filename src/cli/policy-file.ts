@@ -2,6 +2,7 @@ import { parseDocument, type PolicyDocument } from '../config/document.ts';
 import { findPolicyFile, readPolicyFile, versionOf } from '../config/load.ts';
 import type { Problem } from '../config/policy-error.ts';
 import { validatePolicy } from '../config/validate.ts';
+import { Expansion, type VariableUse } from '../config/variables.ts';
 import type { Policy } from '../policy/policy.ts';
 import { reviewPolicy } from '../policy/review.ts';
 
@@ -12,6 +13,7 @@ export interface PolicyFile {
   readonly version: string;
   readonly document: PolicyDocument;
   readonly policy: Policy;
+  readonly variables: readonly VariableUse[];
 }
 
 /** With no `name`, it finds the file that the agent would. */
@@ -20,7 +22,9 @@ export function openPolicyFile(name: string | undefined): PolicyFile {
   if (file === undefined) throw new Error('No policy file was named, and there is no spillway.yaml in this folder.');
   const text = readPolicyFile(file);
   const document = parseDocument(text, file);
-  return { file, text, version: versionOf(text), document, policy: validatePolicy(document, file) };
+  const expansion = new Expansion(process.env);
+  const policy = validatePolicy(document, file, expansion);
+  return { file, text, version: versionOf(text), document, policy, variables: expansion.uses };
 }
 
 export function warningsOf({ policy, document }: PolicyFile): Problem[] {

@@ -13,6 +13,7 @@ import { formatTable } from './load/format.ts';
 import { optionParser } from './load/options.ts';
 import { openPolicyFile, warningsOf, type PolicyFile } from './policy-file.ts';
 import { printJson, printLine } from './print.ts';
+import { audienceNotes, contentNotes } from './push-notes.ts';
 
 interface Flags {
   readonly redis?: string;
@@ -22,6 +23,11 @@ interface Flags {
   readonly restore?: number;
   readonly withdraw?: boolean;
   readonly json?: boolean;
+}
+
+interface Publication extends Pick<Published, 'text' | 'version' | 'restoredFrom'> {
+  readonly what: string;
+  readonly notes: readonly string[];
 }
 
 const OTHER_ACTIONS = ['list', 'show', 'restore', 'withdraw'] as const;
@@ -68,19 +74,15 @@ async function push(file: string | undefined, flags: Flags): Promise<void> {
     const history = new PolicyHistory(client, settings, name);
     if (flags.list) printVersions(await history.list(), where, flags);
     else if (flags.show !== undefined) printText(await earlier(history, flags.show, where), flags);
-    else if (flags.withdraw)
-      await publish(history, { text: WITHDRAWN, version: 'withdrawn' }, 'a withdrawal', where, flags);
-    else if (flags.restore !== undefined)
-      await publish(
-        history,
-        await earlier(history, flags.restore, where),
-        `version ${flags.restore} again`,
-        where,
+    else {
+      const { what, notes, ...entry } = await toPublish(history, opened, where, flags);
+      const published = await history.publish({ ...entry, pushedAt: new Date().toISOString() });
+      printPublished(
+        published,
+        `${what} as version ${published.number} (${entry.version}) of ${where}`,
+        [...audienceNotes(settings, name), ...notes],
         flags,
       );
-    else if (opened) {
-      if (!flags.json) printWarnings(opened.file, warningsOf(opened));
-      await publish(history, opened, opened.file, where, flags);
     }
   } finally {
     clearInterval(hold);
@@ -102,16 +104,25 @@ async function earlier(history: PolicyHistory, number: number, where: string): P
   return found;
 }
 
-async function publish(
+async function toPublish(
   history: PolicyHistory,
-  { text, version }: Pick<Published, 'text' | 'version'>,
-  what: string,
+  opened: PolicyFile | undefined,
   where: string,
-  { restore, json }: Flags,
-): Promise<void> {
-  const published = await history.publish({ text, version, pushedAt: new Date().toISOString(), restoredFrom: restore });
-  if (json) return printJson(summaryOf(published));
-  printLine(`Published ${what} as version ${published.number} (${version}) of ${where}.`);
+  flags: Flags,
+): Promise<Publication> {
+  if (flags.restore !== undefined) {
+    const { text, version, number } = await earlier(history, flags.restore, where);
+    return { text, version, restoredFrom: number, what: `version ${number} again`, notes: [] };
+  }
+  if (flags.withdraw || !opened) return { text: WITHDRAWN, version: 'withdrawn', what: 'a withdrawal', notes: [] };
+  if (!flags.json) printWarnings(opened.file, warningsOf(opened));
+  return { text: opened.text, version: opened.version, what: opened.file, notes: contentNotes(opened) };
+}
+
+function printPublished(published: Published, what: string, notes: readonly string[], { json }: Flags): void {
+  if (json) return printJson({ ...summaryOf(published), notes });
+  printLine(`Published ${what}.`);
+  for (const note of notes) printLine(`note: ${note}`);
 }
 
 function printVersions(versions: readonly Published[], where: string, { json }: Flags): void {

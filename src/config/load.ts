@@ -6,6 +6,7 @@ import { parseChoice } from '../policy/wording.ts';
 import { MOST_POLICY_BYTES, parseDocument, type PolicyDocument } from './document.ts';
 import { PolicyError } from './policy-error.ts';
 import { validatePolicy } from './validate.ts';
+import { Expansion, type VariableUse, type VariableVeto } from './variables.ts';
 
 export interface LoadedPolicy {
   readonly policy: Policy;
@@ -13,6 +14,7 @@ export interface LoadedPolicy {
   readonly file?: string | undefined;
   /** `default`, or a short hash of the policy as it was written. */
   readonly version: string;
+  readonly variables?: readonly VariableUse[];
 }
 
 const USUAL_FILES = ['spillway.yaml', 'spillway.yml', 'spillway.json'];
@@ -29,21 +31,32 @@ const READ_FAULTS: Readonly<Record<string, string>> = {
 export function loadPolicy(source?: string | PolicyInput): LoadedPolicy {
   if (modeOverride() === 'off') return withMode({ policy: DEFAULT_POLICY, version: 'default' });
   if (source !== undefined && typeof source !== 'string') {
-    const policy = validatePolicy({ data: source, lineOf: () => undefined }, 'policy');
-    return withMode({ policy, version: versionOf(JSON.stringify(source)) });
+    // Validation comes first, since it refuses the cycles that JSON cannot write.
+    const loaded = loadDocument({ data: source, lineOf: () => undefined }, 'policy', '');
+    return { ...loaded, version: versionOf(JSON.stringify(source)) };
   }
   const file = source ?? findPolicyFile();
   if (file === undefined) return withMode({ policy: DEFAULT_POLICY, version: 'default' });
   const text = readPolicyFile(file);
-  const policy = validatePolicy(parseDocument(text, file), file);
-  return withMode({ policy, version: versionOf(text), file: process.getBuiltinModule('node:path').resolve(file) });
+  const loaded = loadDocument(parseDocument(text, file), file, versionOf(text));
+  return { ...loaded, file: process.getBuiltinModule('node:path').resolve(file) };
 }
 
 /** Loads text that is to replace a running policy. `source` names it in messages. */
 export function loadPolicyUpdate(text: string, source: string): LoadedPolicy {
   const document = parseDocument(text, source);
   assertNotEmpty(document, source);
-  return withMode({ policy: validatePolicy(document, source), version: versionOf(text) });
+  return loadDocument(document, source, versionOf(text));
+}
+
+export function loadDocument(
+  document: PolicyDocument,
+  source: string,
+  version: string,
+  veto?: VariableVeto,
+): LoadedPolicy {
+  const expansion = new Expansion(process.env, veto);
+  return withMode({ policy: validatePolicy(document, source, expansion), version, variables: expansion.uses });
 }
 
 /** An empty update is far more often a file caught half-written than a wish to drop every rule. */

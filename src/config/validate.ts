@@ -14,8 +14,11 @@ interface Issue {
   readonly message: string;
 }
 
-export function validatePolicy(document: PolicyDocument, source: string): Policy {
-  const expansion = new Expansion(process.env);
+export function validatePolicy(
+  document: PolicyDocument,
+  source: string,
+  expansion = new Expansion(process.env),
+): Policy {
   let data: unknown;
   try {
     data = expansion.expand(document.data ?? {});

@@ -5,6 +5,15 @@ import { foldName, quote } from '../policy/wording.ts';
 type Environment = Readonly<Record<string, string | undefined>>;
 export type Path = readonly PropertyKey[];
 
+/** A variable, and the folded keys that lead to it. Places in lists are left out. */
+export interface VariableUse {
+  readonly name: string;
+  readonly keys: readonly string[];
+}
+
+/** Returns the reason, if a variable may not be used there. */
+export type VariableVeto = (use: VariableUse) => string | undefined;
+
 export const REFERENCE = /\$?\$\{[^{}\n]{0,1000}\}/g;
 export const MOST_DEPTH = 16;
 const MOST_VALUES = 500_000;
@@ -13,14 +22,17 @@ const SHORTEST_SECRET = 6;
 /** Fills in variables after parsing, so that whatever one holds stays one value. */
 export class Expansion {
   readonly problems: { path: Path; message: string }[] = [];
+  readonly uses: VariableUse[] = [];
   /** What was written, by what it became. */
   readonly #written = new Map<string, string>();
   /** References in matches, by their values. */
   readonly #inMatches = new Map<string, string>();
   readonly #environment: Environment;
+  readonly #veto: VariableVeto | undefined;
   #values = 0;
 
-  constructor(environment: Environment) {
+  constructor(environment: Environment, veto?: VariableVeto) {
+    this.#veto = veto;
     this.#environment = environment;
   }
 
@@ -73,9 +85,18 @@ export class Expansion {
     return expanded;
   }
 
+  #mayUse(name: string, path: Path): boolean {
+    const use = { name, keys: path.filter((step) => typeof step === 'string').map(foldName) };
+    const message = this.#veto?.(use);
+    if (message === undefined) this.uses.push(use);
+    else this.problems.push({ path, message });
+    return message === undefined;
+  }
+
   #lookUp(reference: string, path: Path): string {
     if (reference.startsWith('$$')) return reference.slice(1);
     const [, name, fallback] = /^\$\{\s*(?:env:)?([a-z_]\w*)\s*(?::-(.*))?\}$/is.exec(reference) ?? [];
+    if (name !== undefined && !this.#mayUse(name, path)) return '';
     const value = name !== undefined && Object.hasOwn(this.#environment, name) ? this.#environment[name] : undefined;
     const found = fallback === undefined ? value : value || fallback;
     if (value && value.length >= SHORTEST_SECRET && path.some((key) => foldName(String(key)) === 'match')) {

@@ -7,6 +7,7 @@ import type { Policy } from '../policy/policy.ts';
 import { WITHDRAWN, type Published } from './history.ts';
 import { loadPolicyUpdate, readPolicyFile, versionOf, type LoadedPolicy } from './load.ts';
 import { PolicyError } from './policy-error.ts';
+import { loadPushedPolicy } from './pushed.ts';
 import { watchFile } from './watch-file.ts';
 import { watchRedis } from './watch-redis.ts';
 
@@ -54,7 +55,7 @@ export function watchPolicy(
 
   function onPushed({ number, text }: Published): void {
     const source = `pushed policy ${number}`;
-    if (text !== WITHDRAWN) update(source, () => loadPolicyUpdate(text, source));
+    if (text !== WITHDRAWN) update(source, () => loadPushedPolicy(text, source, local));
     else if (running !== local) update('the local policy again', () => local);
   }
 

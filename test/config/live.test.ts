@@ -75,14 +75,14 @@ describe.skipIf(!redisServer)('pushing', () => {
   test('reaches every instance, late ones too, and can be listed and undone', async () => {
     const { redis, base, push } = await fleet();
     const [first, other, opted] = await Promise.all([
-      startEcho(base + LIMIT, { CLASS: 'high' }),
+      startEcho(base + LIMIT, { SPILLWAY_CLASS: 'high' }),
       startEcho(`${base}follow: other`),
       startEcho(`${base}follow: false`),
     ]);
     await first.statuses('/limited', '/limited');
 
-    const pushed = await push(LIMIT + classed('${CLASS}'), ['--json'], { CLASS: 'exempt' });
-    const late = await startEcho(base, { CLASS: 'critical' });
+    const pushed = await push(LIMIT + classed('${SPILLWAY_CLASS}'), ['--json'], { SPILLWAY_CLASS: 'exempt' });
+    const late = await startEcho(base, { SPILLWAY_CLASS: 'critical' });
     await Promise.all([hasClass(first, 'high'), hasClass(late, 'critical')]);
     expect((await late.send('/')).version).toBe(JSON.parse(pushed.output).version);
     expect(await first.statuses('/limited')).toEqual([429]);
@@ -104,7 +104,7 @@ describe.skipIf(!redisServer)('pushing', () => {
       { number: 2 },
       { number: 1 },
     ]);
-    expect(shown.output).toBe(base + LIMIT + classed('${CLASS}'));
+    expect(shown.output).toBe(base + LIMIT + classed('${SPILLWAY_CLASS}'));
     expect(missing).toMatchObject({ code: 1, output: expect.stringContaining('There is no version 9') });
     for (const app of [other, opted]) expect((await app.send('/a')).priority).toBe('normal');
 
@@ -129,11 +129,21 @@ describe.skipIf(!redisServer)('pushing', () => {
     await push(classed('low'));
     await hasClass(app, 'low');
 
-    await push(classed('${ONLY_HERE}'), [], { ONLY_HERE: 'high' });
+    await push(classed('${SPILLWAY_ONLY_HERE}'), [], { SPILLWAY_ONLY_HERE: 'high' });
     await app.printed(/Kept the last good policy\. pushed policy 2:2.*ONLY_HERE is not set/);
     await redis.call('hset', 'spillway:v1:policy:default', 'head', '3:x', '3', '{"format":2}');
     await app.printed(/not stored in format 1/);
     expect((await app.send('/a')).priority).toBe('low');
+  });
+
+  test('says who else takes a push, and an instance keeps its secrets from one', async () => {
+    const { base, push } = await fleet();
+    const app = await startEcho(base, { TOKEN: 'held-by-the-instance' });
+    const { output } = await push('limits: [{ name: "${TOKEN}", allow: 9/s }]', [], { TOKEN: 'any' });
+    expect(output).toMatch(/note: Every service that uses this Redis.*\nnote: .*TOKEN/);
+    await app.printed(/Kept the last good policy.*may use TOKEN here only if/);
+    expect(JSON.stringify(await app.send('/a')) + app.output()).not.toContain('held-by-the-instance');
+    expect((await push('follow: checkout')).output).not.toContain('note:');
   });
 
   test('works on a Cluster', async () => {

@@ -1,0 +1,25 @@
+// What `spillway push` cannot know of the instances, and so tells the operator.
+import { isOpenToPushes, LOCAL_KEYS, redirectOrigin } from '../config/pushed.ts';
+import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
+import type { RedisSettings } from '../policy/policy.ts';
+import type { PolicyFile } from './policy-file.ts';
+
+export function audienceNotes({ prefix }: RedisSettings, name: string): string[] {
+  if (name !== DEFAULT_FOLLOW || prefix !== undefined) return [];
+  return [
+    'Every service that uses this Redis with no "follow" name of its own takes this too. ' +
+      'If several do, give each its own, and undo this with --withdraw.',
+  ];
+}
+
+export function contentNotes({ policy, variables }: PolicyFile): string[] {
+  const guarded = variables.filter((use) => !isOpenToPushes(use) && !LOCAL_KEYS.includes(use.keys[0] ?? ''));
+  const names = [...new Set(guarded.map(({ name }) => name))].join(', ');
+  const notes = [];
+  if (names) notes.push(`An instance refuses this unless its own policy uses ${names} at the same keys.`);
+  if (policy.routes.some(redirectOrigin)) {
+    notes.push('An instance refuses this unless its own policy redirects to the same origins.');
+  }
+  if (policy.admin) notes.push('Each instance keeps the "admin" of its own policy.');
+  return notes;
+}
