@@ -1,7 +1,6 @@
 // Bundles the source, because one file loads several times faster than a hundred modules.
 // Dependencies stay outside the bundle. `--no-types` skips the declarations.
-import { execFileSync } from 'node:child_process';
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { bundleReaders } from './bundle-readers.mjs';
@@ -9,9 +8,8 @@ import { bundleReaders } from './bundle-readers.mjs';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 
-const entries = { index: 'src/index.ts', register: 'src/register.ts', cli: 'src/cli/main.ts' };
 await build({
-  entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
+  entryPoints: { index: 'src/index.ts', register: 'src/register.ts', cli: 'src/cli/main.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,
@@ -22,7 +20,9 @@ await build({
   define: await bundleReaders(),
   logLevel: 'warning',
 });
-await import('./build-page.mjs');
-if (!process.argv.includes('--no-types')) {
-  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
+// Node can require an ES module, but TypeScript lets most CommonJS projects import only CommonJS.
+for (const name of ['index', 'register']) {
+  writeFileSync(`dist/${name}.cjs`, `module.exports = require('./${name}.js');\n`);
 }
+await import('./build-page.mjs');
+if (!process.argv.includes('--no-types')) await import('./build-types.mjs');
