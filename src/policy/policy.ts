@@ -1,4 +1,5 @@
 // A policy after validation: defaults filled in, units resolved. Plain data, so it can be compared as JSON.
+import type { Rate } from '../base/rate.ts';
 import type { AdminInput, AdminSettings } from './sections/admin.ts';
 import type { ConnectionSettings, ConnectionsInput } from './sections/connections.ts';
 import type { LimitInput, LimitRule } from './sections/limits.ts';
@@ -9,7 +10,7 @@ import type { RouteInput, RouteRule, WhenBusy } from './sections/routes.ts';
 import type { Targets, TargetsInput } from './sections/targets.ts';
 
 export type { AdminSettings, ConnectionSettings, LimitRule, Match, OutboundRule, RedisSettings };
-export type { RouteRule, Targets, WhenBusy };
+export type { Rate, RouteRule, Targets, WhenBusy };
 
 export type Mode = 'enforce' | 'shadow' | 'off';
 
@@ -39,11 +40,6 @@ export interface QueueSettings {
   readonly maxLength: number;
   /** The longest wait in a burst. Default 5,000. Waits under sustained overload are far shorter. */
   readonly maxWaitMs: number;
-}
-
-export interface Rate {
-  readonly count: number;
-  readonly windowMs: number;
 }
 
 /** A policy as it is written, in a file or in code. */

@@ -1,0 +1,4 @@
+export interface Rate {
+  readonly count: number;
+  readonly windowMs: number;
+}
