@@ -34,7 +34,8 @@ export function formatDemo(result: DemoResult): string {
     row('all', 'served in time', ({ goodput }) => `${formatNumber(goodput)}/s`),
     row('', 'as a share of capacity', ({ goodput }) => formatPercent(goodput / capacityPerSecond)),
   );
-  const warnings = new Set([without.bottleneck, guarded.bottleneck].filter(Boolean));
+  const bottleneck = guarded.bottleneck ?? without.bottleneck;
+  const warnings = bottleneck ? [`${bottleneck} On a busy machine these figures are rough.`] : [];
   const note = `In time means within ${ON_TIME_MS} ms. Clients give up after ${TIMEOUT_MS / 1000} s.`;
   return `\n${[`${formatTable(rows)}\n`, note, ...warnings].join('\n')}`;
 }
