@@ -25,7 +25,7 @@ function beside(perSecond, peer) {
 async function memory() {
   const rows = [];
   let peer;
-  for (const contender of [PEER, 'default', ...ALGORITHMS]) {
+  for (const contender of [PEER, ...(short ? [] : ['default']), ...ALGORITHMS]) {
     const figures = await inChild('memory.mjs', contender, 'compare', short ? 1 : 3);
     peer ??= figures;
     rows.push({
@@ -84,7 +84,7 @@ async function redis() {
 }
 
 async function overHttp(host, peer) {
-  const plan = short ? { warmupMs: 400, turnMs: 100, turns: 3 } : { warmupMs: 1500, turnMs: 100, turns: 9 };
+  const plan = short ? { warmupMs: 800, turnMs: 50, turns: 9 } : { warmupMs: 1500, turnMs: 100, turns: 9 };
   // New processes each round, since two processes of one program differ by a few percent.
   const rounds = [];
   for (let round = 0; round < (short ? 1 : 3); round++) rounds.push(await compareOverHttp(host, ALGORITHMS, plan));
@@ -103,5 +103,5 @@ const express = () => overHttp('express', 'express-rate-limit');
 const fastify = () => overHttp('fastify', '@fastify/rate-limit');
 
 process.chdir(root);
-const parts = { memory, flood, redis, express, fastify };
+const parts = { memory, flood, redis, ...(!short && { express }), fastify };
 for (const name of chosen(Object.keys(parts))) await parts[name]();
