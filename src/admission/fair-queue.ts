@@ -3,6 +3,7 @@ import type { Waiter } from './waiter.ts';
 
 /** Callers with a backlog get at least one turn in this many, however many newcomers there are. */
 const BACKLOG_TURN = 16;
+const MOST_SPARED = 32;
 
 /** One caller's work on one route, oldest first. */
 interface Line<W> {
@@ -40,6 +41,8 @@ export class FairQueue<W extends Waiter> {
   readonly #flows = new Map<string, Flow<W>>();
   readonly #newcomers = new Chain<Flow<W>>();
   readonly #backlogged = new Chain<Flow<W>>();
+  #lines = 0;
+  #totalCost = 0;
   #meanCost = 0;
   #turns = 0;
 
@@ -57,7 +60,11 @@ export class FairQueue<W extends Waiter> {
     } else if (flow.list === this.#newcomers) this.#sendToBack(flow);
 
     let line = flow.lines.find((candidate) => candidate.route === waiter.route);
-    if (!line) flow.lines.push((line = { route: waiter.route, waiters: new Chain<W>(), credit: this.#quantum }));
+    if (!line) {
+      flow.lines.push((line = { route: waiter.route, waiters: new Chain<W>(), credit: this.#quantum }));
+      this.#lines++;
+    }
+    this.#totalCost = (this.size === 0 ? 0 : this.#totalCost) + waiter.cost;
     const byAge = (waiter.patient ? this.patient : this.hurried).push(waiter);
     return { flow, line, inLine: line.waiters.push(waiter), byAge };
   }
@@ -65,11 +72,24 @@ export class FairQueue<W extends Waiter> {
   remove({ flow, line, inLine, byAge }: Place<W>): void {
     (byAge.item.patient ? this.patient : this.hurried).remove(byAge);
     line.waiters.remove(inLine);
+    this.#totalCost -= byAge.item.cost;
     if (line.waiters.size > 0) return;
+    this.#lines--;
     flow.lines.splice(flow.lines.indexOf(line), 1);
     if (flow.lines.length > 0) return;
     flow.list.remove(flow.link!);
     this.#flows.delete(flow.caller);
+  }
+
+  /** The oldest hurried waiter that joined before `time` and whose line holds at least its share of the queue. */
+  excessBefore(time: number): W | undefined {
+    let link = this.hurried.first;
+    for (let looked = 0; link && link.item.queuedAt < time && looked < MOST_SPARED; looked++, link = link.next) {
+      const { caller, route, cost } = link.item;
+      const line = this.#flows.get(caller)!.lines.find((candidate) => candidate.route === route)!;
+      if (line.waiters.size * cost >= (0.75 * this.#totalCost) / this.#lines) return link.item;
+    }
+    return undefined;
   }
 
   /**

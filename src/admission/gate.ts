@@ -104,7 +104,7 @@ export class Gate<W extends Waiter> {
   /** The waiter to serve next, which stays queued until `dequeue`. The queue must not be empty. */
   choose(now: number): W {
     const rank = this.firstRank;
-    const staleBefore = this.#backlog.state === 'calm' ? -Infinity : now - this.#overloadWaitMs(rank, now) / 2;
+    const staleBefore = this.#backlog.state === 'calm' ? -Infinity : now - this.#shortWaitMs(rank, now) / 2;
     return this.#queues[rank]!.choose(staleBefore);
   }
 
@@ -113,11 +113,14 @@ export class Gate<W extends Waiter> {
     for (let rank = this.#queues.length - 1; rank > 0; rank--) {
       const queue = this.#queues[rank];
       if (!queue) continue;
-      const waitMs = this.overloaded ? this.#overloadWaitMs(rank, now) : Infinity;
+      const waitMs = this.overloaded ? this.#overloadWaitMs(rank, now, 0) : Infinity;
       const hurried = queue.hurried.first?.item;
       if (hurried && now - hurried.queuedAt > Math.min(waitMs, hurried.maxWaitMs)) return hurried;
       const patient = queue.patient.first?.item;
       if (patient && now - patient.queuedAt > patient.maxWaitMs) return patient;
+      // Only those who ask for more than their share are hurried out. The others' turn is about to come.
+      const excess = this.overloaded && queue.excessBefore(now - this.#shortWaitMs(rank, now));
+      if (excess) return excess;
     }
     return undefined;
   }
@@ -130,10 +133,14 @@ export class Gate<W extends Waiter> {
     return (queue?.hurried.first ?? queue?.patient.first)?.item;
   }
 
+  #shortWaitMs(rank: number, now: number): number {
+    return this.#overloadWaitMs(rank, now, this.queued > RESERVE ? this.#lostShares[rank]! : 0);
+  }
+
   /** A few turns at least, or a slow service would refuse those next in line. */
-  #overloadWaitMs(rank: number, now: number): number {
+  #overloadWaitMs(rank: number, now: number, lostShare: number): number {
     const turns = rank === 1 ? 16 : 4;
-    const lostShare = this.queued > RESERVE ? this.#lostShares[rank]! : 0;
+
     const waitMs = OVERLOAD_WAIT_MS[rank]! * (1 - lostShare / HOPELESS_SHARE);
     return Math.max(waitMs, LEAST_WAIT_MS, turns * this.intervalMs(now));
   }

@@ -1,7 +1,16 @@
-export interface Link<Item> {
+/**
+ * A class, since V8 learns to put a long-lived literal straight into the old generation. A dead link there
+ * keeps its item, and so a whole request, alive through every young collection.
+ */
+export class Link<Item> {
   readonly item: Item;
   previous: Link<Item> | undefined;
-  next: Link<Item> | undefined;
+  next: Link<Item> | undefined = undefined;
+
+  constructor(item: Item, previous: Link<Item> | undefined) {
+    this.item = item;
+    this.previous = previous;
+  }
 }
 
 /** A list from which any item can be removed in constant time, by the link that `push` returned. */
@@ -11,7 +20,7 @@ export class Chain<Item> {
   size = 0;
 
   push(item: Item): Link<Item> {
-    const link: Link<Item> = { item, previous: this.last, next: undefined };
+    const link = new Link(item, this.last);
     if (this.last) this.last.next = link;
     else this.first = link;
     this.last = link;

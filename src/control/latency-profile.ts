@@ -8,6 +8,7 @@ export class LatencyProfile {
   samples = 0;
   usualMs = 0;
   recentMs = 0;
+  leastMs = Infinity;
   /** The time between completions. */
   usualGapMs = 0;
   recentGapMs = 0;
@@ -53,6 +54,7 @@ export class LatencyProfile {
     if (first) this.#firstAt = now;
     this.completedAt = now;
     this.#lastMs = latencyMs;
+    this.leastMs = Math.min(this.leastMs, latencyMs);
     this.recentMs += (latencyMs - this.recentMs) * (first ? 1 : 0.25);
     this.recentGapMs += (gapMs - this.recentGapMs) * Math.max(1 / 8, 1 / Math.max(1, this.samples));
     if (!learn && !first) return;

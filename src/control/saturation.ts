@@ -258,7 +258,7 @@ export class Saturation {
     this.confirmed ||= binding && stretch < 0.7 * this.#loadedStretch && (!lost || accused);
     this.#probesDue = guessed ? 3 : Number(lost || !knee.precise);
     if (binding && !lost) knee.throughput = this.#throughput = (knee.throughput + throughput) / 2;
-    if (guessed && binding && (!lost || (this.limit > LEAST_GUESS && !stayedSlow))) {
+    if (guessed && binding && this.limit > LEAST_GUESS && !stayedSlow) {
       this.#throughput = throughput;
       return this.#descend(now, load, stretch);
     }

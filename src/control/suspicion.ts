@@ -38,6 +38,9 @@ export class Suspector {
   #lastMs = 0;
   #stepMs = 0;
 
+  #runInOrder = 0;
+  #latestStartAt = -Infinity;
+
   // A lap is about two round trips.
 
   #lapInFlight = 0;
@@ -49,6 +52,14 @@ export class Suspector {
 
   /** Call with each completion, before it is added to `profile`. */
   observe(now: number, latencyMs: number, inFlight: number, profile: LatencyProfile): Suspicion {
+    if (
+      !profile.seasoned &&
+      now >= this.#quietUntil &&
+      this.#isQueueingFromTheStart(now, latencyMs, inFlight, profile)
+    ) {
+      this.underDemand = true;
+      return 'sudden';
+    }
     if (this.baselineMs === 0) {
       if (profile.samples >= 3 && now >= this.#quietUntil && profile.recentMs > profile.raisedAboveMs)
         this.#begin(now, inFlight, profile);
@@ -76,6 +87,17 @@ export class Suspector {
 
   reset(): void {
     this.baselineMs = 0;
+  }
+
+  /** With no past to compare with: work ends in the order it started, ever later, and far more is behind it. */
+  #isQueueingFromTheStart(now: number, latencyMs: number, inFlight: number, profile: LatencyProfile): boolean {
+    const startedAt = now - latencyMs;
+    this.#runInOrder = startedAt > this.#latestStartAt - 0.1 * latencyMs ? this.#runInOrder + 1 : 0;
+    this.#latestStartAt = Math.max(this.#latestStartAt, startedAt);
+
+    if (this.#runInOrder < 8 || Math.min(latencyMs, profile.recentMs) < 1.3 * profile.leastMs + 2) return false;
+    const level = profile.recentGapMs > 0.7 * profile.usualGapMs;
+    return level && inFlight > beyondChance((1.2 * latencyMs) / profile.usualGapMs);
   }
 
   #begin(now: number, inFlight: number, profile: LatencyProfile): void {

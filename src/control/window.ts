@@ -5,6 +5,9 @@ export interface Load {
   readonly busyMs: number;
 }
 
+/** Other users of a resource move all latencies together, which differences between neighbours cannot show. */
+const LEAST_SPREAD = 0.4;
+
 /**
  * Measures a gate over a stretch of time. Each completion is weighed by its route's usual latency, so
  * that a shift between quick and slow routes does not look like a queue.
@@ -61,7 +64,8 @@ export class Window {
     if (this.successes < 2 || this.#latencyMs === 0) return 1;
     // A few samples can be alike by chance, so earlier windows have a say.
     const variance = Math.max(this.#variances / (this.successes - 1), this.#usualVariance);
-    return (Math.sqrt(variance / this.successes) / this.meanLatencyMs) * (1 + 4 / this.successes);
+    const spread = Math.max(LEAST_SPREAD, Math.sqrt(variance) / this.meanLatencyMs);
+    return (spread / Math.sqrt(this.successes)) * (1 + 4 / this.successes);
   }
 
   concurrency(now: number, load: Load): number {

@@ -56,11 +56,7 @@ export class Pools {
   }
 
   #gather(route: RouteState, now: number, sudden: boolean): void {
-    // A pool that is draining has a queue that is changing too fast to compare.
-    const shares = (other: Pool): boolean =>
-      other.kind === route.kind &&
-      other.excessMs > route.excessMs / 3 &&
-      (other.control.drainingBacklog || other.excessMs < route.excessMs * 3);
+    const shares = (other: Pool): boolean => other.kind === route.kind && other.excessMs > route.excessMs / 3;
     let pool = [...this.all].find(shares);
     if (!pool) this.all.add((pool = new Pool(this.#kind, route.kind)));
     pool.add(route, now);

@@ -46,7 +46,8 @@ export class RouteState {
 
   /** How much longer than usual its latest completions took. */
   get excessMs(): number {
-    return this.profile.recentMs - (this.suspector.baselineMs || this.profile.usualMs);
+    const { recentMs, seasoned, usualMs, leastMs } = this.profile;
+    return recentMs - (seasoned ? this.suspector.baselineMs || usualMs : leastMs);
   }
 
   tally(rank: number): Tally {

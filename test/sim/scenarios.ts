@@ -50,7 +50,8 @@ export function coldStart(options, { time = steady, backlog = 250 } = {}) {
   const pool = new Pool(world, 10, time(world, 20));
   for (let count = 0; count < backlog; count++) pool.use(() => {});
   world.offer(1500, 9000, classes(pool.handler), CLIENT);
-  return { world, goodput: world.score(5000, 8000, { onTimeMs: 250 }).goodput / 500 };
+  const criticalP99 = world.score(0, 6000, { only: critical }).p99;
+  return { world, goodput: world.score(5000, 8000, { onTimeMs: 250 }).goodput / 500, criticalP99 };
 }
 
 export function longOverload(options, { time = steady, ms = 20, minutes = 1 } = {}) {
@@ -246,4 +247,67 @@ export function cpuTarget(options, { work = 'sync' } = {}) {
     most: Math.max(...cores),
     critical: world.score(0, 9000, { only: critical }).served,
   };
+}
+
+export function lagTarget(options, { targetMs = 3 } = {}) {
+  const world = new World({ targets: { eventLoopLag: `${targetMs}ms` }, ...options });
+  const mix = classes(compute(steady(world, 20)));
+  world.offer(100, 4000, mix, CLIENT);
+  const lags = Array.from({ length: 60 }, () => {
+    world.offer(100, 100, mix, CLIENT);
+    return world.replicas[0].engine.snapshot().signals.find(({ name }) => name === 'eventLoopLag').value;
+  });
+  return { world, lagMs: mean(lags), goodput: world.score(4000, 9000).goodput / 50 };
+}
+
+/** One caller sends nine tenths of the traffic, and four others share the rest. */
+export function hog(options, { resource = 'loop' } = {}) {
+  const world = new World(options);
+  const handle = resource === 'loop' ? compute(steady(world, 2)) : new Pool(world, 10, steady(world, 20)).handler;
+  const caller = (key, share) => ({ share, path: '/normal/work', headers: { 'x-api-key': key }, handle });
+  const mix = [caller('hog', 0.9), ...['a', 'b', 'c', 'd'].map((key) => caller(key, 0.025))];
+  world.offer(250, 2000, mix, CLIENT);
+  world.offer(1500, 5000, mix, CLIENT);
+  const others = world.score(2000, 6000, { only: (call) => call.kind !== mix[0] });
+  return { world, others: others.served, othersP99: others.p99 };
+}
+
+/** `callers` is how many share both routes. */
+export function cheapAndCostly(options, { callers = 1 } = {}) {
+  const world = new World(options);
+  const route = (path, share, ms) => ({
+    path,
+    share,
+    handle: compute(fixed(ms)),
+    get headers() {
+      return { 'x-api-key': String(Math.floor(world.random() * callers)) };
+    },
+  });
+  const mix = [route('/normal/cheap', 0.8, 0.3), route('/normal/costly', 0.2, 15)];
+  world.offer(1000, 6000, mix, CLIENT);
+  const [cheap, costly] = mix.map((kind) => world.score(2000, 5000, { only: (call) => call.kind === kind }));
+  return { world, cheap: cheap.served, costlyPerSecond: costly.goodput };
+}
+
+/** A fixed number of clients, each sending again as soon as it is answered. */
+export function closedLoop(options, { clients = 64, ms = 2 } = {}) {
+  const world = new World(options);
+  const kind = { path: '/normal/work', handle: compute(steady(world, ms)) };
+  const next = () => world.clock.time < 5000 && world.send(kind, { afterwards: next });
+  for (let client = 0; client < clients; client++) next();
+  return healthy(world);
+}
+
+export function burst(options, { count = 100, ms = 20 } = {}) {
+  const world = new World(options);
+  const kind = { path: '/low/work', share: 1, handle: compute(steady(world, ms)) };
+  world.offer(0.2, 60_000, [kind]);
+  for (let sent = 0; sent < count; sent++) world.send(kind);
+  return healthy(world);
+}
+
+export function busyLoop(options, { ms = 2, load = 0.75 } = {}) {
+  const world = new World(options);
+  world.offer((load * 1000) / (ms + 0.07), 5000 * ms, classes(compute(steady(world, ms))));
+  return healthy(world);
 }

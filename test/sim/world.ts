@@ -52,7 +52,7 @@ export class World {
     this.pass(ms);
   }
 
-  send(kind, { timeoutMs = Infinity, retries = 0, retryMs = 100, then } = {}) {
+  send(kind, { timeoutMs = Infinity, retries = 0, retryMs = 100, afterwards } = {}) {
     const replica = Math.floor(this.random() * this.replicas.length);
     const record = { at: this.clock.time, path: kind.path, kind, replica, status: 0, ms: Infinity };
     this.calls.push(record);
@@ -63,7 +63,7 @@ export class World {
         if (status !== 200 && left > 0) return void this.clock.after(retryMs, () => attempt(left - 1));
         record.status = status;
         if (status !== 0) record.ms = now - record.at;
-        if (then) this.clock.after(now - this.clock.time, then);
+        if (afterwards) this.clock.after(now - this.clock.time, afterwards);
       };
       const call = { path: kind.path, headers: kind.headers, handle: kind.handle, gone: false, answer };
       const giveUp = () => {
