@@ -37,6 +37,14 @@ function invite(response: Response): void {
   response.writeContinue();
 }
 
+/** With no listener for `checkContinue`, Node would invite the upload before the request has been admitted. */
+function postponeInvitation(this: Server, request: IncomingMessage, response: Response): void {
+  if (this.listenerCount('checkContinue') > 1) return;
+  if (request.httpVersionMajor === 1) response[AWAITS_CONTINUE] = true;
+  else response.writeContinue();
+  this.emit('request', request, response);
+}
+
 /** Gates a server's HTTP/1 requests. */
 export function gateHttp1(server: Server, attachment: Attachment): void {
   const { engine } = attachment;
@@ -90,11 +98,5 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
     }
   });
 
-  // With no listener for this, Node would invite the upload before the request has been admitted.
-  server.on('checkContinue', (request: IncomingMessage, response: Response) => {
-    if (server.listenerCount('checkContinue') > 1) return;
-    if (request.httpVersionMajor === 1) response[AWAITS_CONTINUE] = true;
-    else response.writeContinue();
-    server.emit('request', request, response);
-  });
+  server.off('checkContinue', postponeInvitation).on('checkContinue', postponeInvitation);
 }

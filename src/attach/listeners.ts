@@ -6,18 +6,32 @@ type Listener = ((...args: unknown[]) => unknown) & { listener?: Listener };
 export type Deliver = (first: unknown, second?: unknown, third?: unknown, fourth?: unknown) => void;
 export type Gatekeeper = (deliver: Deliver, first: never, second: never, third: never, fourth: never) => void;
 
+/** For each emitter and event, the function that replaces its gatekeeper. */
+const gated = new WeakMap<EventEmitter, Map<string, (next: Gatekeeper) => void>>();
+
 /**
  * Puts `gatekeeper` between an event and its listeners, present and future. Tracers wrap `emit`, so
  * here the gate is inside their span whichever loaded first.
  *
  * Each listener is swapped for a stand-in whose `listener` property names it, which is how Node marks
  * its own wrappers: `listeners()` and `off()` work as before. The first stand-in speaks for them all.
+ * A second call, by an agent that follows a stopped one, replaces the gatekeeper.
  */
 export function gateListeners(emitter: EventEmitter, event: string, gatekeeper: Gatekeeper): void {
+  const events = gated.get(emitter) ?? new Map<string, (next: Gatekeeper) => void>();
+  const replace = events.get(event);
+  if (replace) return replace(gatekeeper);
+  gated.set(
+    emitter,
+    events.set(event, (next) => (gatekeeper = next)),
+  );
+
   const standIns = new WeakSet<Listener>();
   let leader: Listener | undefined;
   let listeners: Listener[] = [];
   let swapping = false;
+  /** An event during which the leader was replaced. Its successor hears it too, and must not speak again. */
+  let spoken: unknown;
 
   const Emitter = process.getBuiltinModule('node:events');
   const deliver: Deliver = (first, second, third, fourth) => {
@@ -36,7 +50,11 @@ export function gateListeners(emitter: EventEmitter, event: string, gatekeeper: 
     // A `once` listener removes itself by identity, and only observes.
     if (listener.listener) return listener;
     const standIn: Listener = (first, second, third, fourth) => {
-      if (standIn === leader) gatekeeper(deliver, first as never, second as never, third as never, fourth as never);
+      if (standIn !== leader || (spoken !== undefined && first === spoken)) return;
+      gatekeeper(deliver, first as never, second as never, third as never, fourth as never);
+      if (standIn === leader) return;
+      spoken = first;
+      process.nextTick(() => (spoken = undefined));
     };
     standIn.listener = listener;
     standIns.add(standIn);

@@ -50,13 +50,14 @@ export class Running {
     const { route, link, slots } = ticket;
     ticket.state = 'ended';
     this.#release(ticket, now, slots);
-    route.tally(ticket.rank).complete(now - ticket.arrivedAt);
     if (link) {
       if (this.#cursor === link) this.#cursor = link.next;
       this.pending.remove(link);
       ticket.link = undefined;
       if (ticket.request) this.requests--;
     }
+    // Counting and learning come last, so that a fault in them leaks nothing.
+    route.tally(ticket.rank).complete(now - ticket.arrivedAt);
     if (ending === 'ignored' || (slots & SLOT.route) === 0) return;
     if (route.stall) this.#unstall(route);
     // What never left the event loop, or was degraded, says nothing of what the route waits on.

@@ -10,6 +10,7 @@ export class Children {
   cpuCores = 0;
   rssBytes = 0;
   readonly #alive = new Set<ChildProcess>();
+  readonly #seen = new WeakSet<ChildProcess>();
   #sampling = false;
 
   /** Starts noticing children, and returns the function that stops it. */
@@ -27,10 +28,12 @@ export class Children {
   /** The result shows a little later. */
   sample(): void {
     this.#forgetEnded();
-    if (this.#alive.size === 0) this.cpuCores = this.rssBytes = 0;
-    if (this.#alive.size === 0 || this.#sampling) return;
+    // pidusage leaks a descriptor if a process ends during its first reading, which brief ones often do.
+    const pids = [...this.#alive].filter((child) => this.#seen.has(child)).map((child) => child.pid!);
+    for (const child of this.#alive) this.#seen.add(child);
+    if (pids.length === 0) this.cpuCores = this.rssBytes = 0;
+    if (pids.length === 0 || this.#sampling) return;
     const pidusage = library<typeof import('pidusage')>('pidusage') as unknown as Pidusage;
-    const pids = Array.from(this.#alive, (child) => child.pid!);
     this.#sampling = true;
     pidusage(pids, { maxage: FORGET_AFTER_MS }, (_error, byPid) => {
       // A child that ended meanwhile is an error to pidusage, and simply missing here.
