@@ -21,6 +21,8 @@ export interface Dispatch {
   startNext(now: number): void;
   /** Work that has started and is waiting on something. */
   pending(): number;
+  /** The scheduler itself has failed, and carries on as best it can. */
+  fault(error: unknown): void;
 }
 
 /**
@@ -131,7 +133,12 @@ export class Scheduler {
   readonly #turn = (): void => {
     const now = this.#loop.now();
     const accepted = this.#accepted;
-    const idled = this.#observe(now);
+    let idled = true;
+    try {
+      idled = this.#observe(now);
+    } catch (error) {
+      this.#dispatch.fault(error);
+    }
     this.#turnScheduled = this.#accepted = false;
     this.#turnEndsAt = this.#stepsTaken = 0;
     this.#dispatch.expire(now);

@@ -57,9 +57,10 @@ export class Flow {
     this.waiting = new Waiting(this.process, this.running);
     this.scheduler = new Scheduler(host.loop, {
       expire: (now) => this.#expire(now),
-      readyInMs: (now) => (this.#enforcing || this.waiting.gates.size === 0 ? this.waiting.readyInMs(now) : 0),
+      readyInMs: (now) => this.#readyInMs(now),
       startNext: (now) => this.#startNext(now),
       pending: () => this.running.requests,
+      fault: (error) => host.reporter.fault('scheduler', error),
     });
     this.#shadow = new Shadow(this.scheduler, this.process);
   }
@@ -213,6 +214,8 @@ export class Flow {
       ticket.transport.watch(ticket);
     } catch (error) {
       this.#host.reporter.fault('completion', error);
+      // Nothing would ever give back its slots.
+      if (!ticket.link) this.#guarded('completion', () => this.finish(ticket, 'ignored'));
     }
   }
 
@@ -273,9 +276,14 @@ export class Flow {
     });
   }
 
+  #readyInMs(now: number): number {
+    if (this.waiting.gates.size === 0) return Infinity;
+    return (this.#enforcing && this.#guarded('queue', () => this.waiting.readyInMs(now))) || 0;
+  }
+
   #startNext(now: number): void {
     const [first] = this.waiting.gates;
-    const gate = (this.#enforcing && this.waiting.nextGate(now)) || first!;
+    const gate = (this.#enforcing && this.#guarded('queue', () => this.waiting.nextGate(now))) || first!;
     const ticket = this.#guarded('queue', () => gate.choose(now)) ?? gate.leastWanted(0)!;
     ticket.wait!.scope.runInAsyncScope(() => {
       if (!this.#failOpen(ticket, () => this.#leaveQueue(ticket, gate, now))) return;

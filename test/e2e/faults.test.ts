@@ -1,0 +1,105 @@
+// The agent runs from source in this process, so that any of its parts can be made to throw.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { Gate } from '../../src/admission/gate.ts';
+import { Scheduler } from '../../src/admission/scheduler.ts';
+import { Spacing } from '../../src/admission/spacing.ts';
+import { Agent } from '../../src/agent.ts';
+import { loadPolicy } from '../../src/config/load.ts';
+import { PressureLimit } from '../../src/control/pressure.ts';
+import { Pools } from '../../src/engine/pools.ts';
+import { Quotas } from '../../src/engine/quotas.ts';
+import { Running } from '../../src/engine/running.ts';
+import { Tally } from '../../src/engine/tally.ts';
+import { Waiting } from '../../src/engine/waiting.ts';
+import { Identity } from '../../src/policy/identity.ts';
+import { Router } from '../../src/policy/router.ts';
+import { ProcessSignals } from '../../src/signals/signals.ts';
+import { Announcer } from '../../src/telemetry/announcer.ts';
+import { clientOf, eventually, PATIENT, statuses, times } from './support.ts';
+
+const POLICY = {
+  trustedProxies: 'loopback',
+  routes: [{ match: '/**', maxConcurrency: 2 }],
+  limits: [{ allow: '100000/s' }],
+  queue: PATIENT,
+};
+
+function fail() {
+  throw new Error('injected');
+}
+
+const breaking = (owner, method) => () => vi.spyOn(owner.prototype, method).mockImplementation(fail);
+
+function breakCommit() {
+  const { claim } = Quotas.prototype;
+  vi.spyOn(Quotas.prototype, 'claim').mockImplementation(function (...args) {
+    return Object.assign(claim.apply(this, args), { commit: fail });
+  });
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+test.each([
+  ['routing', breaking(Router, 'resolve')],
+  ['identity: priority', breaking(Identity, 'priority')],
+  ['identity: deadline', breaking(Identity, 'budgetMs')],
+  ['identity: caller', breaking(Identity, 'caller')],
+  ['classify', ({ engine }) => (engine.classifiers = [fail])],
+  ['quota claim', breaking(Quotas, 'claim')],
+  ['quota commit', breakCommit],
+  ['queueing', breaking(Gate, 'enqueue')],
+  ['expiring', breaking(Gate, 'overdue')],
+  ['choosing a waiter', breaking(Gate, 'choose')],
+  ['choosing a gate', breaking(Waiting, 'nextGate')],
+  ['load signals', breaking(ProcessSignals, 'load')],
+  ['memory signals', breaking(ProcessSignals, 'memory')],
+  ['the process controller', breaking(PressureLimit, 'review')],
+  ['the route controller', breaking(Pools, 'complete')],
+  ['the decision listener', ({ engine }) => engine.observe(fail)],
+  ['the announcer', breaking(Announcer, 'follow')],
+  ['completion', breaking(Tally, 'complete')],
+  ['the sweep', breaking(Running, 'sweep')],
+  ['the scheduler: on arrival', breaking(Scheduler, 'mayRunInline')],
+  ['the scheduler: after a start', breaking(Scheduler, 'noteStarted')],
+  ['the scheduler: in a turn', breaking(Spacing, 'observe')],
+  ['the scheduler: readiness', breaking(Waiting, 'readyInMs')],
+])(
+  'a throw in %s is counted and logged once, and every request is served once',
+  async (_, inject) => {
+    const stderr = vi.spyOn(process.getBuiltinModule('node:fs'), 'writeSync').mockReturnValue(0);
+    const agent = new Agent(loadPolicy(POLICY));
+    agent.attach();
+    let handled = 0;
+    const server = createServer((_, response) => {
+      handled++;
+      void sleep(25).then(() => response.end());
+    });
+    onTestFinished(async () => {
+      agent.stop();
+      server.close();
+      // Its last sweeps must not meet the next test's fault.
+      for (let sweep = 0; sweep < 2; sweep++) await sleep(25);
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const { send } = clientOf(server.address().port);
+
+    inject(agent);
+    const answers = [];
+    const counted = () => Object.values(agent.reporter.faults()).some((count) => count > 1);
+    for (let round = 0; round < 40 && !counted(); round++)
+      answers.push(...(await Promise.all(times(6, () => send('/')))));
+    expect(counted()).toBe(true);
+    expect(statuses(answers)).toEqual([200]);
+    expect(handled).toBe(answers.length);
+
+    const stages = stderr.mock.calls.flatMap(([, line]) => /fault in (\S+),.*injected/.exec(line)?.[1] ?? []);
+    expect(stages).toEqual(Object.keys(agent.reporter.faults()));
+    vi.restoreAllMocks();
+    await eventually(() => expect(agent.snapshot()).toMatchObject({ inFlight: 0, queued: 0 }));
+    expect(agent.snapshot().gates.filter(({ inFlight }) => inFlight !== 0)).toEqual([]);
+  },
+  20_000,
+);
