@@ -98,7 +98,7 @@ export class ProcessLimits {
     if (now - this.#memorySampledAt < MEMORY_SAMPLE_MS) return;
     this.#memorySampledAt = now;
     const memory = this.#signals.memory();
-    this.#requestSize.sample(now, memory.heapBytes + memory.bufferBytes, started);
+    this.#requestSize.sample(now, memory.heapBytes + memory.bufferBytes, started, inFlight);
     const { bytes } = this.#requestSize;
     const heap = {
       usedBytes: memory.heapBytes,
