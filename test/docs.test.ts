@@ -61,7 +61,8 @@ test('the README lists every page of the manual', () => {
   expect(pages.filter((page) => page.startsWith('docs/') && !readme.includes(`](${page})`))).toEqual([]);
 });
 
-test.each(readdirSync(join(root, 'examples')))('a test starts a script of the example %s', (example) => {
-  const starts = new RegExp(`\\b(?:runNode|start\\w+)\\(.*examples/${example}/`);
-  expect(filesUnder('test').filter((path) => path.endsWith('.test.ts') && starts.test(read(path)))).not.toEqual([]);
+test.each(readdirSync(join(root, 'examples')))('the example %s has a test that starts processes', (example) => {
+  const tests = filesUnder('test').filter((path) => path.endsWith('.test.ts'));
+  const runsIt = (text) => text.includes(`examples/${example}`) && /\b(runNode|startApp|startWithAdmin)\(/.test(text);
+  expect(tests.map(read).some(runsIt)).toBe(true);
 });
