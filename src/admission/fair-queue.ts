@@ -1,7 +1,7 @@
 import { Chain, type Link } from '../base/chain.ts';
 import type { Waiter } from './waiter.ts';
 
-/** Callers with a backlog get at least one turn in this many, however many newcomers there are. */
+/** Callers with a backlog get at least one part in this many, however many newcomers there are. */
 const BACKLOG_TURN = 16;
 const MOST_SPARED = 32;
 
@@ -44,7 +44,8 @@ export class FairQueue<W extends Waiter> {
   #lines = 0;
   #totalCost = 0;
   #meanCost = 0;
-  #turns = 0;
+  /** What newcomers have been served since a backlog last was. */
+  #newcomersCost = 0;
 
   get size(): number {
     return this.hurried.size + this.patient.size;
@@ -97,7 +98,8 @@ export class FairQueue<W extends Waiter> {
    * joined before `staleBefore` cannot all be served, so its newest goes first, while it is still useful.
    */
   choose(staleBefore: number): W {
-    const backlogTurn = ++this.#turns % BACKLOG_TURN === 0 && this.#backlogged.size > 0;
+    const waiting = this.#backlogged.first?.item.lines[0]!.waiters.first!.item;
+    const backlogTurn = waiting && this.#newcomersCost > BACKLOG_TURN * waiting.cost;
     for (;;) {
       const flow = (backlogTurn ? undefined : this.#nextNewcomer(staleBefore)) ?? this.#backlogged.first!.item;
       const line = this.#nextLine(flow);
@@ -107,6 +109,7 @@ export class FairQueue<W extends Waiter> {
       if (flow.credit >= cost) {
         flow.credit -= cost;
         line.credit -= cost;
+        this.#newcomersCost = waiting && flow.list === this.#newcomers ? this.#newcomersCost + cost : 0;
         return waiter;
       }
       flow.credit += this.#quantum;

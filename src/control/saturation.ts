@@ -210,11 +210,13 @@ export class Saturation {
     if (load.inFlight > Math.ceil(this.limit)) return;
     if (this.phase === 'trial') {
       // By Little's law, since the latencies of what was drained include their wait before the trial.
-      if (window.successes > 0) this.#loadedStretch = window.concurrency(now, load) / this.#blendedThroughput(now);
+      const little = window.concurrency(now, load) / this.#blendedThroughput(now);
+      if (window.successes > 0) this.#loadedStretch = Math.min(little, window.stretch(load, this.#usualMs));
       this.#throughput = this.knee.throughput;
     }
     this.#draining = false;
-    this.#stretch = Math.max(this.limit / this.#throughput, this.knee.error < Infinity ? this.knee.scale : 0);
+    if (this.phase !== 'hold')
+      this.#stretch = Math.max(this.limit / this.#throughput, this.knee.error < Infinity ? this.knee.scale : 0);
     window.restart(now, load, load.inFlight);
   }
 
@@ -231,8 +233,9 @@ export class Saturation {
 
     const stretch = window.stretch(load, this.#usualMs);
     const throughput = window.concurrency(now, load) / stretch;
+    // A hold looks many times, and a wrong cut refuses work, so that takes more.
     const beyondDoubt = (ratio: number): boolean =>
-      Math.abs(Math.log(ratio)) > (this.phase === 'hold' ? 4 : 2.5) * error;
+      Math.abs(Math.log(ratio)) > (this.phase === 'hold' && ratio > 1 ? 4 : 2.7) * error;
     if (this.phase === 'hold') return beyondDoubt((throughput * stretch) / this.knee.limitFor(throughput));
     if (this.phase === 'trial') return beyondDoubt(stretch / (KEPT * this.#loadedStretch)) && error < 0.2;
     const kept = throughput / (KEPT * this.#throughput);
@@ -243,13 +246,17 @@ export class Saturation {
     );
   }
 
+  /** One replica's cut moves a shared resource little, so it acquits only where nothing else points to overload. */
+  #isAccused(now: number): boolean {
+    return this.#underDemand || now - this.#abandonedAt < 2 * this.#usualMs * this.#loadedStretch;
+  }
+
   #endTrial(now: number, load: Load, stretch: number, throughput: number): void {
     const { knee } = this;
     const { binding, error } = this.#window;
     const lost = binding && throughput < (knee.error < Infinity ? 0.85 : 0.65) * knee.throughput;
     const stayedSlow = stretch > KEPT * this.#loadedStretch && (lost || (!binding && stretch > 2 * knee.scale));
-    // One replica's cut moves a shared resource little, so it acquits only where nothing else points to overload.
-    const accused = this.#underDemand || now - this.#abandonedAt < 2 * this.#usualMs * stretch;
+    const accused = this.#isAccused(now);
     if (stayedSlow && !(accused && binding)) {
       knee.scale = stretch;
       return this.#release();
@@ -314,7 +321,18 @@ export class Saturation {
     const before = this.limit;
     const mayRise = binding && successes > failures;
     this.#stretch = stretch;
-    this.#throughput += (throughput - this.#throughput) / (1 + (error / 0.07) ** 2);
+    this.#throughput += (throughput - this.#throughput) / (1 + (error / 0.15) ** 2);
+    if (
+      !this.confirmed &&
+      !this.#isAccused(now) &&
+      binding &&
+      throughput < KEPT * knee.throughput &&
+      stretch > 1.5 * knee.scale
+    ) {
+      // Nothing has shown a queue, and the resource has gone on slowing down.
+      knee.scale = stretch;
+      return this.#release();
+    }
 
     if (mayRise && throughput * (stretch * (1 + Math.min(error, 0.1)) - knee.scale) < 0.3 * knee.slack) {
       // Nothing queues at the resource, so the limit is far too low, and small steps would refuse work for long.

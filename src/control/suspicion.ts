@@ -8,6 +8,7 @@ const EVIDENCE = 6;
 /** Neighbours that take nearly equally long came through one queue, so less evidence will do. */
 const EVIDENCE_IN_ORDER = 1;
 const LEVEL_LAPS = 4;
+const RUN = 8;
 
 function beyondChance(count: number): number {
   return 1.3 * count + 2 * Math.sqrt(count) + 3;
@@ -38,7 +39,9 @@ export class Suspector {
   #lastMs = 0;
   #stepMs = 0;
 
-  #runInOrder = 0;
+  #run = 0;
+  #runStartedAt = 0;
+  #runOffsetsMs = 0;
   #latestStartAt = -Infinity;
 
   // A lap is about two round trips.
@@ -92,12 +95,20 @@ export class Suspector {
   /** With no past to compare with: work ends in the order it started, ever later, and far more is behind it. */
   #isQueueingFromTheStart(now: number, latencyMs: number, inFlight: number, profile: LatencyProfile): boolean {
     const startedAt = now - latencyMs;
-    this.#runInOrder = startedAt > this.#latestStartAt - 0.1 * latencyMs ? this.#runInOrder + 1 : 0;
+    const inOrder = inFlight >= RUN && startedAt > this.#latestStartAt - 0.1 * latencyMs;
     this.#latestStartAt = Math.max(this.#latestStartAt, startedAt);
-
-    if (this.#runInOrder < 8 || Math.min(latencyMs, profile.recentMs) < 1.3 * profile.leastMs + 2) return false;
-    const level = profile.recentGapMs > 0.7 * profile.usualGapMs;
-    return level && inFlight > beyondChance((1.2 * latencyMs) / profile.usualGapMs);
+    if (!inOrder || this.#run === 0) {
+      this.#run = Number(inOrder);
+      this.#runStartedAt = now;
+      this.#runOffsetsMs = 0;
+      return false;
+    }
+    const runMs = now - this.#runStartedAt;
+    this.#runOffsetsMs += runMs;
+    if (++this.#run < RUN || Math.min(latencyMs, profile.recentMs) < 1.3 * profile.leastMs + 2) return false;
+    // At a level rate, the mean completion falls in the middle of the run. At a rising rate, it falls later.
+    const level = this.#runOffsetsMs / this.#run < 0.58 * runMs;
+    return level && inFlight > beyondChance((1.2 * latencyMs * this.#run) / runMs);
   }
 
   #begin(now: number, inFlight: number, profile: LatencyProfile): void {

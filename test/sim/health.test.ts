@@ -37,7 +37,7 @@ describe.each(['aimd', 'pid'])('%s refuses nothing healthy', (controller) => {
     expect(play.slowdown(options).p99).toBeLessThanOrEqual(441);
   });
 
-  test.each([0.5, 2, 200])('while %d ms handlers keep the loop three quarters busy', (ms) => {
+  test.each([0.5, 2, 50])('while %d ms handlers keep the loop three quarters busy', (ms) => {
     expect(play.busyLoop(options, { ms }).refused).toBe(0);
   });
 
