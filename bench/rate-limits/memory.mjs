@@ -42,7 +42,7 @@ function open(points) {
     // Its timers would keep every round's keys alive, and slow the later rounds.
     return { decide: consume.bind(null, limiter), drop: (keys) => keys.forEach((key) => limiter.delete(key)) };
   }
-  const options = { allow: `${points}/d`, algorithm: contender === 'default' ? undefined : contender };
+  const options = { allow: `${points}/d`, algorithm: contender };
   if (contender === 'leaky-bucket') options.maxWaitMs = 86_400_000 - 1;
   return { decide: take.bind(null, rateLimiter(options)), drop() {} };
 }

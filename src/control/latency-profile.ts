@@ -6,6 +6,8 @@ const JITTER_MS = 2;
 /** What one route's latency and throughput usually are, and what they have been in its last few completions. */
 export class LatencyProfile {
   samples = 0;
+  /** Until then, the usual latency may have been learned behind a queue. */
+  seasoned = false;
   usualMs = 0;
   recentMs = 0;
   leastMs = Infinity;
@@ -21,11 +23,6 @@ export class LatencyProfile {
   #lastMs = 0;
   #firstAt = 0;
   #weight = 1;
-
-  /** Until then, the usual latency may have been learned behind a queue. */
-  get seasoned(): boolean {
-    return this.samples >= 16 && this.completedAt - this.#firstAt > 20 * this.usualMs;
-  }
 
   /** The relative standard error of `usualMs`. */
   get usualError(): number {
@@ -62,6 +59,7 @@ export class LatencyProfile {
     // Slow by time for a busy route, and by count for a quiet one.
     const weight = Math.max(1 / ++this.samples, Math.min(1 / USUAL_SAMPLES, this.usualGapMs / USUAL_SPAN_MS));
     this.#weight = weight;
+    this.seasoned ||= this.samples >= 16 && now - this.#firstAt > 20 * this.usualMs;
     this.usualMs += (latencyMs - this.usualMs) * weight;
     this.#variance += ((stepMs * stepMs) / 2 - this.#variance) * weight;
     // One silence is no change of rate.

@@ -11,6 +11,7 @@ const KEPT = 0.8;
 const DRIFT_BAND = 1.35;
 const LEAST_WINDOW_MS = 20;
 const LEAST_GUESS = 8;
+const TRIAL_LAPS = 4;
 
 const CALM_MS = 2000;
 
@@ -237,7 +238,11 @@ export class Saturation {
     const beyondDoubt = (ratio: number): boolean =>
       Math.abs(Math.log(ratio)) > (this.phase === 'hold' && ratio > 1 ? 4 : 2.7) * error;
     if (this.phase === 'hold') return beyondDoubt((throughput * stretch) / this.knee.limitFor(throughput));
-    if (this.phase === 'trial') return beyondDoubt(stretch / (KEPT * this.#loadedStretch)) && error < 0.2;
+    if (this.phase === 'trial') {
+      // Work is waiting on a mere suspicion, so a trial does not go on for long.
+      const overtime = elapsedMs > TRIAL_LAPS * window.meanLatencyMs;
+      return overtime || (beyondDoubt(stretch / (KEPT * this.#loadedStretch)) && error < 0.2);
+    }
     const kept = throughput / (KEPT * this.#throughput);
     // A probe that went far too deep is costly, and a rough figure will place the next one better.
     if (kept < 0.6 && error < 0.2) return true;
@@ -255,7 +260,8 @@ export class Saturation {
     const { knee } = this;
     const { binding, error } = this.#window;
     const lost = binding && throughput < (knee.error < Infinity ? 0.85 : 0.65) * knee.throughput;
-    const stayedSlow = stretch > KEPT * this.#loadedStretch && (lost || (!binding && stretch > 2 * knee.scale));
+    const doubt = lost ? 1 + Math.min(error, 0.3) : 1;
+    const stayedSlow = stretch * doubt > KEPT * this.#loadedStretch && (lost || (!binding && stretch > 2 * knee.scale));
     const accused = this.#isAccused(now);
     if (stayedSlow && !(accused && binding)) {
       knee.scale = stretch;

@@ -136,17 +136,23 @@ export class Suspector {
     const usualArrivals = (now - this.#raisedAt) / this.#gapBeforeMs;
     const demandRose = 1.8 * profile.startGapMs < this.#gapBeforeMs;
     const moreArrived = this.#completions + growth > 1.1 * usualArrivals + 2.5 * Math.sqrt(usualArrivals);
-    this.underDemand = demandRose || moreArrived || this.#gapBeforeMs === 0;
+    this.underDemand = moreArrived || this.#gapBeforeMs === 0;
     // The quick test for a surge: throughput is no lower than usual, yet it explains far less than is in flight.
     const explained = Math.max(latencyMs, profile.recentMs) / profile.recentGapMs;
     const outrun = profile.recentGapMs < 2 * this.#gapBeforeMs && inFlight > beyondChance(explained);
-    if (demandRose && outrun && this.#highestLapMs === 0 && latencyMs > this.#raisedAboveMs) return 'sudden';
+    if (demandRose && outrun && this.#highestLapMs === 0 && latencyMs > this.#raisedAboveMs) {
+      this.underDemand = true;
+      return 'sudden';
+    }
 
     // Healthy in-flight counts are Poisson, so chance moves them by a few square roots at most.
     const inOrder = flatness.count >= 8 && this.#stepMs < 0.2 * Math.min(latencyMs, profile.recentMs);
     if (growth < 4 * Math.sqrt(this.#startInFlight) + 4) return 'none';
     if (flatness.evidence < (inOrder ? EVIDENCE_IN_ORDER : EVIDENCE)) return 'none';
-    if (growth > 0.4 * flatness.count) return 'sudden';
+    if (growth > 0.4 * flatness.count) {
+      this.underDemand ||= demandRose;
+      return 'sudden';
+    }
     return inFlight > 2 * this.#startInFlight ? 'creeping' : 'none';
   }
 

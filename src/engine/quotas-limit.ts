@@ -111,11 +111,11 @@ export class Limit {
 
   #tier(name: string, from: Quota, { clock, random }: LimitDependencies, earlier: Tier | undefined): Tier {
     // Only the quota's own fields, since it travels with every claim to a cluster's primary.
-    const { allow, algorithm, burst, strict, maxWaitMs, subWindows } = from;
+    const { allow, algorithm, burst, maxWaitMs, subWindows } = from;
     const { maxMemoryBytes, whenDown } = this.rule;
     const settings = {
       name,
-      quota: { allow, algorithm, burst, strict, maxWaitMs, subWindows },
+      quota: { allow, algorithm, burst, maxWaitMs, subWindows },
       maxMemoryBytes,
       whenDown,
     };

@@ -1,4 +1,4 @@
-import type { Rate } from '../policy/policy.ts';
+import type { Rate } from '../base/rate.ts';
 import type { Algorithm, Cells } from './algorithm.ts';
 
 const DEBT = 0;

@@ -1,4 +1,4 @@
-import type { Rate } from '../policy/policy.ts';
+import type { Rate } from '../base/rate.ts';
 import type { Verdict } from './verdict.ts';
 
 /** Writes one limit's items of the RateLimit and RateLimit-Policy fields (draft-ietf-httpapi-ratelimit-headers-11). */

@@ -1,5 +1,5 @@
 import type { Clock } from '../base/clock.ts';
-import type { Rate } from '../policy/policy.ts';
+import type { Rate } from '../base/rate.ts';
 import { Bucket } from './bucket.ts';
 
 export interface Reservation {

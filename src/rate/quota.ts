@@ -1,4 +1,4 @@
-import type { Rate } from '../policy/policy.ts';
+import type { Rate } from '../base/rate.ts';
 import type { Algorithm } from './algorithm.ts';
 import { Bucket } from './bucket.ts';
 import { FixedWindow } from './fixed-window.ts';
@@ -16,19 +16,16 @@ export interface Quota {
   readonly algorithm: AlgorithmName;
   /** Token bucket: the most that passes at once. Default: the count of `allow`. */
   readonly burst?: number | undefined;
-  /** Token bucket: each token comes back a whole window after it was spent, and not at an even rate. */
-  readonly strict?: boolean | undefined;
   /** Leaky bucket: the longest wait. Default: one window's count may queue, for a minute at most. */
   readonly maxWaitMs?: number | undefined;
   /** Sliding counter. Default 10. */
   readonly subWindows?: number | undefined;
 }
 
-export type WrittenQuota = Omit<Quota, 'algorithm' | 'strict'> & { readonly algorithm?: AlgorithmName | undefined };
+export type WrittenQuota = Omit<Quota, 'algorithm'> & { readonly algorithm?: AlgorithmName | undefined };
 
 const MINUTE_MS = 60_000;
 const MOST_LOG_ENTRIES = 10_000;
-const MOST_STRICT_ENTRIES = 60;
 
 /** Fills in the defaults. It throws if an option does not belong to the algorithm. */
 export function resolveQuota({ allow, algorithm: named, burst, maxWaitMs, subWindows }: WrittenQuota): Quota {
@@ -42,19 +39,14 @@ export function resolveQuota({ allow, algorithm: named, burst, maxWaitMs, subWin
     if (value !== undefined && algorithm !== owner)
       throw new RangeError(`${option} needs the ${owner} algorithm, not ${algorithm}.`);
   }
-  // A full bucket that refills evenly lets nine through in the first minute of `5/min`. Whoever wrote no more than
-  // that means five. A shorter window is a pace, which is better kept evenly than in bursts and silences.
-  const strict = (named === undefined && burst === undefined && allow.windowMs >= MINUTE_MS) || undefined;
-  return { allow, algorithm, burst, strict, maxWaitMs, subWindows };
+  return { allow, algorithm, burst, maxWaitMs, subWindows };
 }
 
 export function algorithmFor(quota: Quota): Algorithm {
   const { allow, maxWaitMs } = quota;
   switch (quota.algorithm) {
     case 'token-bucket':
-      return quota.strict
-        ? new SlidingLog(allow, MOST_STRICT_ENTRIES)
-        : new Bucket(allow, quota.burst ?? allow.count, false);
+      return new Bucket(allow, quota.burst ?? allow.count, false);
     case 'leaky-bucket': {
       const places = Math.floor(((maxWaitMs ?? MINUTE_MS) * allow.count) / allow.windowMs) + 1;
       return new Bucket(allow, maxWaitMs === undefined ? Math.min(places, allow.count) : places, true);
@@ -69,8 +61,8 @@ export function algorithmFor(quota: Quota): Algorithm {
 }
 
 /** Equal for two quotas when one can read the other's state. */
-export function signatureOf({ allow, algorithm, burst, strict, maxWaitMs, subWindows }: Quota): string {
-  return `${algorithm}/${allow.count}/${allow.windowMs}/${(strict ? 'strict' : burst) ?? maxWaitMs ?? subWindows ?? ''}`;
+export function signatureOf({ allow, algorithm, burst, maxWaitMs, subWindows }: Quota): string {
+  return `${algorithm}/${allow.count}/${allow.windowMs}/${burst ?? maxWaitMs ?? subWindows ?? ''}`;
 }
 
 /** What one of `instances` may spend by itself. */

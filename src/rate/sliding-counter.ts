@@ -1,4 +1,4 @@
-import type { Rate } from '../policy/policy.ts';
+import type { Rate } from '../base/rate.ts';
 import type { Algorithm, Cells } from './algorithm.ts';
 
 /** The number of the sub-window last spent in. Its count follows, and then those of the ones before it. */

@@ -8,7 +8,7 @@ import * as reference from './references.ts';
 const DAY_MS = 86_400_000;
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });
 const OPTIONS = {
-  'token-bucket': { burst: maybe(fc.integer({ min: 1, max: 30 })), strict: fc.boolean() },
+  'token-bucket': { burst: maybe(fc.integer({ min: 1, max: 30 })) },
   'leaky-bucket': { maxWaitMs: maybe(fc.integer({ min: 0, max: 60 })) },
   'sliding-counter': { subWindows: maybe(fc.integer({ min: 1, max: 25 })) },
 };
@@ -132,8 +132,8 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
     [5, 60_000],
     [100, 900_000],
     [1000, 3_600_000],
-  ])('by default, no window of %d in %d ms ever holds more', async (count, windowMs) => {
-    const { clock, take } = open(resolveQuota({ allow: { count, windowMs } }));
+  ])('with a sliding log, no window of %d in %d ms ever holds more', async (count, windowMs) => {
+    const { clock, take } = open(resolveQuota({ allow: { count, windowMs }, algorithm: 'sliding-log' }));
     const times = [];
     for (; clock.time < 3 * windowMs; clock.advance(windowMs / count / 4))
       if ((await take('a')).allowed) times.push(clock.time);
@@ -144,10 +144,11 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
   });
 });
 
-test('a token bucket refills evenly when it is named, has a burst, or is a pace', () => {
+test('the default is a token bucket, which refills evenly', () => {
   const allow = { count: 5, windowMs: 60_000 };
-  expect(resolveQuota({ allow }).strict).toBe(true);
+
   for (const written of [
+    { allow },
     { allow, algorithm: 'token-bucket' },
     { allow, burst: 5 },
     { allow: { count: 5, windowMs: 1000 } },

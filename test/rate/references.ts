@@ -15,7 +15,6 @@ export function remaining(quota, history, now) {
   const { count, windowMs } = quota.allow;
   switch (quota.algorithm) {
     case 'token-bucket':
-      if (quota.strict) return remaining({ ...quota, algorithm: 'sliding-log' }, history, now);
       return Math.floor(bucket(quota.burst ?? count, quota.allow, history, now) / windowMs);
     case 'leaky-bucket':
       return Math.floor(bucket(places(quota), quota.allow, history, now) / windowMs);
