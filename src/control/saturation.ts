@@ -228,7 +228,11 @@ export class Saturation {
     if (elapsedMs < Math.max(LEAST_WINDOW_MS, 2 * this.#expectedMs)) return false;
     const overdueAt = this.phase === 'hold' ? 2 * this.#stretch : Math.max(this.#loadedStretch, 1.5 * this.#stretch);
     if (this.phase !== 'probe' && window.leastStretch(load, this.#usualMs) > overdueAt) return true;
-    if (window.successes < 6 || elapsedMs < 2 * window.meanLatencyMs) return false;
+    if (window.successes < 6) return false;
+    // The first to end are the quickest, so if even they are slow, there is no need to wait for the rest.
+    if (this.phase === 'trial' && window.stretch(load, this.#usualMs) > this.#loadedStretch * (1 + window.error))
+      return true;
+    if (elapsedMs < 2 * window.meanLatencyMs) return false;
     const { error } = window;
     if (error < (this.phase === 'hold' ? 0.05 : 0.07) || window.successes >= 600) return true;
 

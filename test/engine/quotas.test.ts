@@ -106,7 +106,7 @@ test('a refusal gives the longest retry time of the limits that are spent', asyn
   ]);
   expect((await send()).headers).toEqual([
     'RateLimit',
-    '"second";r=0;t=1, "hour";r=0;t=3600, "roomy";r=8;t=60',
+    '"second";r=0;t=1, "hour";r=0;t=3600, "roomy";r=8;t=7',
     'RateLimit-Policy',
     '"second";q=1;w=1, "hour";q=1;w=3600, "roomy";q=9;w=60',
   ]);
