@@ -7,13 +7,18 @@ const SLICE_MS = 4;
 export const TRIVIAL_MS = 0.08;
 /** The time for starting queued requests between two polls. */
 const TURN_MS = 1;
+/** The same while each has ended before the next starts. Reading and answering cost far less in batches. */
+const BATCH_TURN_MS = 7;
+const REFUSAL_BATCH_MS = 10;
 const ACCEPT_FIRST_MS = 10;
+const ACCEPT_FIRST_TURNS = 16;
+const LONGEST_ACCEPT_FIRST_MS = 200;
 /** Timers are no finer than this. */
 const TIMER_MS = 1;
 const MOST_STEPS = 4096;
 
 export interface Dispatch {
-  /** Refuses what has waited too long. */
+  /** Refuses a batch of what has waited too long. */
   expire(now: number): void;
   /** How long until a waiter could start: 0 for now, Infinity if only a completion can tell. */
   readyInMs(now: number): number;
@@ -54,10 +59,13 @@ export class Scheduler {
 
   #accepted = false;
   #acceptingSince = Infinity;
+  #firstTurnMs = 0;
+  #busyMs = 0;
   #lastStartMs = 0;
   #steps = 1;
   #stepsTaken = 0;
   #turnEndsAt = 0;
+  #expireAt = 0;
 
   constructor(loop: EventLoop, dispatch: Dispatch) {
     this.#loop = loop;
@@ -120,6 +128,7 @@ export class Scheduler {
   #observe(now: number): boolean {
     const idleMs = this.#loop.idleMs() - this.#idleMs;
     const busyMs = Math.max(0, now - this.#observedAt - idleMs - this.#startingMs);
+    this.#busyMs = busyMs;
     this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
     this.#spacingMs = this.spacing.ms;
     this.#pendingBefore = this.#dispatch.pending();
@@ -141,7 +150,11 @@ export class Scheduler {
     }
     this.#turnScheduled = this.#accepted = false;
     this.#turnEndsAt = this.#stepsTaken = 0;
-    this.#dispatch.expire(now);
+    // Not while accepting: each answer wakes a client, and those wake-ups are cheapest all together.
+    if (now >= this.#expireAt + (accepted ? REFUSAL_BATCH_MS : 0)) {
+      this.#expireAt = now + REFUSAL_BATCH_MS;
+      this.#dispatch.expire(now);
+    }
 
     const readyInMs = this.#readyInMs(now);
     if (readyInMs > 0) {
@@ -151,8 +164,14 @@ export class Scheduler {
     }
     this.wake();
     if (accepted) {
-      this.#acceptingSince = Math.min(this.#acceptingSince, now);
-      if (now - this.#acceptingSince < Math.max(ACCEPT_FIRST_MS, this.#lastStartMs)) return;
+      if (this.#acceptingSince === Infinity) {
+        this.#acceptingSince = now;
+        this.#firstTurnMs = this.#busyMs;
+      }
+      // Work in flight makes every turn long, and so every accept slow, until enough of it has ended.
+      const drainMs =
+        this.#pendingBefore > 0 ? Math.min(LONGEST_ACCEPT_FIRST_MS, ACCEPT_FIRST_TURNS * this.#firstTurnMs) : 0;
+      if (now - this.#acceptingSince < Math.max(ACCEPT_FIRST_MS, this.#lastStartMs, drainMs)) return;
     }
     this.#acceptingSince = Infinity;
     this.#turnEndsAt = this.#loop.now() + TURN_MS + this.spacing.turnShareMs;
@@ -163,7 +182,8 @@ export class Scheduler {
     const now = this.#loop.now();
     // Trivial requests do not use up the turn: the sooner their queue is gone, the sooner they run inline again.
     const trivialMs = this.#startingMs < this.#starts * TRIVIAL_MS ? this.#starts * TRIVIAL_MS : 0;
-    if (now < this.#turnEndsAt + trivialMs && this.#readyInMs(now) === 0) {
+    const batchMs = this.#dispatch.pending() <= this.#pendingBefore ? BATCH_TURN_MS - TURN_MS : 0;
+    if (now < this.#turnEndsAt + Math.max(trivialMs, batchMs) && this.#readyInMs(now) === 0) {
       this.#stepsTaken++;
       this.#dispatch.startNext(now);
       return true;
@@ -174,7 +194,7 @@ export class Scheduler {
   };
 
   readonly #lastStep = (): void => {
-    if (this.#step() && this.#lastStartMs < TURN_MS / 2) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
+    if (this.#step() && this.#lastStartMs < BATCH_TURN_MS) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
   };
 
   #readyInMs(now: number): number {

@@ -25,7 +25,7 @@ export interface Host {
 
 const SWEEP_MS = 20;
 /** Refusing a whole backlog in one turn would hold up the work that matters. */
-const REFUSALS_PER_TURN = 32;
+const LEAST_REFUSAL_BATCH = 32;
 /** Degrading empties the queue that called for it, so it lasts a while beyond that. */
 const DEGRADE_FOR_MS = 1000;
 
@@ -263,12 +263,11 @@ export class Flow {
   }
 
   #expire(now: number): void {
-    this.#switchedAt = now;
     if (!this.#enforcing || this.waiting.gates.size === 0) return;
     this.#guarded('queue', () => {
       for (const gate of this.waiting.gates) {
-        for (let count = 0, ticket; (ticket = gate.overdue(now)); count++) {
-          if (count >= Math.max(REFUSALS_PER_TURN, gate.queued / 16)) return this.scheduler.wake();
+        const most = LEAST_REFUSAL_BATCH + gate.queued / 16;
+        for (let count = 0, ticket; count < most && (ticket = gate.overdue(now)); count++) {
           if (ticket.transport.progress(ticket) === 'gone') this.cancel(ticket);
           else this.refuse(ticket, this.#refusal(gate.reason), now, gate);
         }
