@@ -80,7 +80,7 @@ export class Agent {
   }
 
   /** Protects every server in the process. While the mode is `off`, nothing is patched. */
-  attach(): void {
+  attach(late = true): void {
     if (this.#hooks === 'installed') return;
     const { policy, version } = this.#loaded;
     if (policy.mode === 'off') {
@@ -92,7 +92,7 @@ export class Agent {
     this.#hooks = 'installed';
     serveWorkers(this.reporter);
     this.#undo.push(
-      watchServers((server) => this.#guarded('attach', () => this.#adopt(server))),
+      watchServers((server) => this.#guarded('attach', () => this.#adopt(server)), late),
       this.#signals.children.watch(),
     );
   }

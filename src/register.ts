@@ -6,7 +6,7 @@ if (env.SPILLWAY_POLICY?.trim())
   env.SPILLWAY_POLICY = process.getBuiltinModule('node:path').resolve(env.SPILLWAY_POLICY.trim());
 
 try {
-  runtime.start();
+  runtime.preload();
 } catch (error) {
   if (!(error instanceof runtime.PolicyError)) throw error;
   // The operator needs the line of the policy, not of this package.

@@ -56,6 +56,11 @@ function start({ policy }: StartOptions = {}): RunningAgent {
   });
 }
 
+/** The same for the preload, where servers that exist already need not be looked for. */
+function preload(): void {
+  (agent ??= createAgent(undefined)).attach(false);
+}
+
 /** Tags requests before admission. The first callback that answers wins. Returns the function that removes it. */
 function classify(classifier: Classifier): () => void {
   if (typeof classifier !== 'function') throw new TypeError('classify() takes a function.');
@@ -85,6 +90,7 @@ function noteImported(): void {
 }
 
 const own = {
+  preload,
   start,
   classify,
   current,

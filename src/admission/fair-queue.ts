@@ -4,6 +4,7 @@ import type { Waiter } from './waiter.ts';
 /** Callers with a backlog get at least one part in this many, however many newcomers there are. */
 const BACKLOG_TURN = 16;
 const MOST_SPARED = 32;
+const HANDFUL = 4;
 
 /** One caller's work on one route, oldest first. */
 interface Line<W> {
@@ -88,6 +89,8 @@ export class FairQueue<W extends Waiter> {
     for (let looked = 0; link && link.item.queuedAt < time && looked < MOST_SPARED; looked++, link = link.next) {
       const { caller, route, cost } = link.item;
       const line = this.#flows.get(caller)!.lines.find((candidate) => candidate.route === route)!;
+      // Among a few lines, a handful of waiters is chance and not greed.
+      if (line.waiters.size <= HANDFUL && this.#lines <= 2 * HANDFUL) continue;
       if (line.waiters.size * cost >= (0.75 * this.#totalCost) / this.#lines) return link.item;
     }
     return undefined;

@@ -8,7 +8,7 @@ import type { Waiter } from './waiter.ts';
 const OVERLOAD_WAIT_MS = [Infinity, 800, 300, 150, 100];
 /** A class that loses this share of its work waits the least: a quick refusal frees its client to go elsewhere. */
 const HOPELESS_SHARE = 0.25;
-const LEAST_WAIT_MS = 10;
+const LEAST_WAIT_MS = 5;
 /** Waiters kept in hand all the same, so that a gap between arrivals does not leave the service idle. */
 const RESERVE = 12;
 /** A fractional slot rests for at most this long, and may save up this much unused time. */
@@ -139,7 +139,7 @@ export class Gate<W extends Waiter> {
 
   /** A few turns at least, or a slow service would refuse those next in line. */
   #overloadWaitMs(rank: number, now: number, lostShare: number): number {
-    const turns = rank === 1 ? 16 : 4;
+    const turns = rank === 1 ? 16 : 3;
 
     const waitMs = OVERLOAD_WAIT_MS[rank]! * (1 - lostShare / HOPELESS_SHARE);
     return Math.max(waitMs, LEAST_WAIT_MS, turns * this.intervalMs(now));

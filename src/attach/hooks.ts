@@ -9,9 +9,10 @@ export function exclude(server: Server): void {
 
 /**
  * Calls `adopt` once for each server in the process: when it listens or, if it was listening already or
- * is handed its connections, when it first has one. Returns the function that stops this.
+ * is handed its connections, when it first has one. `late` says that servers may exist already.
+ * Returns the function that stops this.
  */
-export function watchServers(adopt: (server: Server) => void): () => void {
+export function watchServers(adopt: (server: Server) => void, late: boolean): () => void {
   const channels = process.getBuiltinModule('node:diagnostics_channel');
   const { prototype } = process.getBuiltinModule('node:net').Server;
   const known = new WeakSet<Server>();
@@ -26,21 +27,34 @@ export function watchServers(adopt: (server: Server) => void): () => void {
     adopt(server);
   }
 
-  const original = prototype.listen;
+  const { listen: original, on: originalOn } = prototype;
+  const expected = new WeakSet<Server>();
   function listen(this: Server, ...args: unknown[]): Server {
     meet(this);
     return Reflect.apply(original, this, args) as Server;
+  }
+  function on(this: Server, event: string, listener: () => void): Server {
+    if (event === 'request' && watching && !expected.has(this)) {
+      expected.add(this);
+      this.prependOnceListener('connection', () => meet(this));
+    }
+    return Reflect.apply(originalOn, this, [event, listener]) as Server;
   }
   const onSocket = (message: unknown): void =>
     meet((message as { socket: Socket & { server?: Server } }).socket.server);
   const onRequest = (message: unknown): void => meet((message as { server: Server }).server);
 
   prototype.listen = listen;
-  channels.subscribe('net.server.socket', onSocket);
-  channels.subscribe('http.server.request.start', onRequest);
+  prototype.on = on as Server['on'];
+  // A subscriber costs a little on every request, so only what no patch can see is watched this way.
+  if (late) {
+    channels.subscribe('net.server.socket', onSocket);
+    channels.subscribe('http.server.request.start', onRequest);
+  }
   return () => {
     watching = false;
     if (prototype.listen === listen) prototype.listen = original;
+    if (prototype.on === on) prototype.on = originalOn;
     channels.unsubscribe('net.server.socket', onSocket);
     channels.unsubscribe('http.server.request.start', onRequest);
   };

@@ -49,6 +49,8 @@ function postponeInvitation(this: Server, request: IncomingMessage, response: Re
 export function gateHttp1(server: Server, attachment: Attachment): void {
   const { engine } = attachment;
   let deliver: Deliver;
+  /** The answer whose handler is running. Marking each answer instead would change its shape, which slows Node. */
+  let current: Response | undefined;
 
   function onEnded(this: Response): void {
     engine.finish(this[TICKET]!, endingOf(this));
@@ -58,12 +60,16 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
     progress,
     start(ticket) {
       const { exchange: response, claim } = ticket;
-      response[TICKET] = ticket;
       if (claim) addQuotaHeaders(response, claim.headers);
       if (response[AWAITS_CONTINUE]) invite(response);
-      if (needsContext(attachment, ticket))
-        workContext.run(new RequestContext(ticket, response), deliver, response.req, response);
-      else deliver(response.req, response);
+      current = response;
+      try {
+        if (needsContext(attachment, ticket))
+          workContext.run(new RequestContext(ticket, response), deliver, response.req, response);
+        else deliver(response.req, response);
+      } finally {
+        current = undefined;
+      }
     },
     refuse({ exchange: response, claim }, refusal, redirect) {
       const { status, headers, body } = answerFor(
@@ -86,13 +92,15 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
   gateListeners(server, 'request', (toListeners, request: IncomingMessage, response: Response) => {
     deliver = toListeners;
     // An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock.
-    if (request?.httpVersionMajor !== 1 || response?.req !== request || response[TICKET])
+    if (request?.httpVersionMajor !== 1 || response?.req !== request || response === current || response[TICKET])
       return deliver(request, response);
     const passes = attachment.appReadsContext || response[AWAITS_CONTINUE] ? undefined : engine.pass(request);
     if (!passes) return void engine.admit(request, response, transport);
+    current = response;
     try {
       deliver(request, response);
     } finally {
+      current = undefined;
       if (response.writableEnded) engine.lane.ended(passes);
       else engine.lane.follow(passes, request, response, transport);
     }

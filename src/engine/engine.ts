@@ -200,6 +200,7 @@ export class Engine {
 
   /** Call about ten times a second. */
   tick(): void {
+    this.lane.revoke();
     this.#flow.tick(this.#parts.loop.now());
   }
 

@@ -7,8 +7,8 @@ import { isEnding, Ticket, type Transport } from './ticket.ts';
 
 /** A request that is over in this long is too cheap to be worth timing. */
 const QUICK_MS = 0.12;
-/** The most requests in a row that go untimed, and so the most that slip through when a route turns costly. */
-const MOST_PASSES = 31;
+/** The most requests in a row that go untimed. */
+const MOST_PASSES = 255;
 
 /** Leave for a route's next few requests to skip admission. */
 export interface Passes {
@@ -49,6 +49,11 @@ export class FastLane {
     }
     passes.left = passes.granted = Math.min(MOST_PASSES, 2 * passes.granted + 1);
     this.#flow.scheduler.notePassed(passes.granted, route.lastLatencyMs);
+  }
+
+  /** Has each route's next request timed, which bounds what slips through when a route turns costly. */
+  revoke(): void {
+    for (const passes of this.#passes) if (passes) passes.left = 0;
   }
 
   /** Spends a pass, if there is one, and counts the request as admitted. */

@@ -1,4 +1,5 @@
 import { parsePriority, PRIORITY_HEADER, type Priority } from '../base/priority.ts';
+import { peerAddress } from '../base/peer.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { addressKey, ipv4Bits, ipv4Range, parseAddress, UNIX_PEER, type Address, type Ipaddr } from './addresses.ts';
 import { requestStartMs, SkewFilter, timeoutMs } from './deadlines.ts';
@@ -101,7 +102,7 @@ export class Identity {
 
   #peer(request: RequestFacts): Hop {
     const socket = request.socket as { remoteAddress?: string; destroyed?: boolean } | undefined;
-    const address = socket?.remoteAddress;
+    const address = socket && peerAddress(socket);
     if (address !== undefined) return this.#hop(address) ?? { key: UNKNOWN, trusted: false };
     // A TCP socket loses its address too, once it is closed, and must not gain trust by that.
     const trusted = socket?.destroyed === false && this.#policy.trustedProxies.includes(UNIX_PEER);

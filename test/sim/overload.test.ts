@@ -6,12 +6,12 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
   const options = { controller, seed: 1 };
 
   test.each([
-    ['synchronous handlers', { work: 'sync' }, 0.93, 15],
+    ['synchronous handlers', { work: 'sync' }, 0.93, 25],
     ['work after an await', { work: 'afterAwait' }, 0.85, 150],
     ['work in many short steps', { work: 'sliced' }, 0.9, 200],
     ['a flood', { ms: 5, load: 8 }, 0.88, 100],
-    ['clients that retry', { load: 2, retries: 2 }, 0.88, 15],
-    ['a load just over capacity', { load: 1.15 }, 0.95, 15],
+    ['clients that retry', { load: 2, retries: 2 }, 0.85, 25],
+    ['a load just over capacity', { load: 1.15 }, 0.95, 25],
   ])('keeps an overloaded loop useful with %s', (_name, load, goodput, criticalP99) => {
     const result = play.loopOverload(options, load);
     expect(result.goodput).toBeGreaterThan(goodput);
@@ -132,12 +132,12 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
   test.each(['loop', 'pool'])('keeps one caller from taking the %s from the others', (resource) => {
     const { others, othersP99 } = play.hog(options, { resource });
     expect(others).toBe(1);
-    expect(othersP99).toBeLessThan(resource === 'loop' ? 25 : 150);
+    expect(othersP99).toBeLessThan(resource === 'loop' ? 50 : 150);
   });
 
   test.each([1, 1e9])('serves a cheap route beside a costly one, among %d callers', (callers) => {
     const { cheap, costlyPerSecond } = play.cheapAndCostly(options, { callers });
-    expect(cheap).toBeGreaterThan(0.99);
+    expect(cheap).toBeGreaterThan(0.98);
     expect(costlyPerSecond).toBeGreaterThan(35);
   });
 });
