@@ -169,8 +169,8 @@ export class Scheduler {
         this.#firstTurnMs = this.#busyMs;
       }
       // Work in flight makes every turn long, and so every accept slow, until enough of it has ended.
-      const drainMs =
-        this.#pendingBefore > 0 ? Math.min(LONGEST_ACCEPT_FIRST_MS, ACCEPT_FIRST_TURNS * this.#firstTurnMs) : 0;
+      const slowTurns = this.#pendingBefore > 0 && this.#firstTurnMs > SLICE_MS;
+      const drainMs = slowTurns ? Math.min(LONGEST_ACCEPT_FIRST_MS, ACCEPT_FIRST_TURNS * this.#firstTurnMs) : 0;
       if (now - this.#acceptingSince < Math.max(ACCEPT_FIRST_MS, this.#lastStartMs, drainMs)) return;
     }
     this.#acceptingSince = Infinity;
@@ -182,8 +182,9 @@ export class Scheduler {
     const now = this.#loop.now();
     // Trivial requests do not use up the turn: the sooner their queue is gone, the sooner they run inline again.
     const trivialMs = this.#startingMs < this.#starts * TRIVIAL_MS ? this.#starts * TRIVIAL_MS : 0;
-    const batchMs = this.#dispatch.pending() <= this.#pendingBefore ? BATCH_TURN_MS - TURN_MS : 0;
-    if (now < this.#turnEndsAt + Math.max(trivialMs, batchMs) && this.#readyInMs(now) === 0) {
+    // Work that is left pending costs the loop again later, so one more of those must fit whole.
+    const batchMs = this.#dispatch.pending() <= this.#pendingBefore ? BATCH_TURN_MS - TURN_MS : -this.#lastStartMs;
+    if (now < this.#turnEndsAt + trivialMs + batchMs && this.#readyInMs(now) === 0) {
       this.#stepsTaken++;
       this.#dispatch.startNext(now);
       return true;

@@ -89,7 +89,7 @@ export class Pool {
   record(route: RouteState, now: number, latencyMs: number, succeeded: boolean): void {
     const member = this.members.get(route)!;
     this.control.record(now, this.gate, latencyMs, member.weightMs, succeeded);
-    if (succeeded) this.audit.record(route, member.weightMs);
+    if (succeeded) this.audit.record(route, latencyMs, member.weightMs);
     if (this.control.phase !== 'hold' && !this.control.drainingBacklog) return;
     this.#samples++;
     member.count++;

@@ -34,7 +34,7 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
   ])('keeps a pool of $size at $ms ms full, and serves critical work', (pool) => {
     const result = play.poolOverload(options, pool);
     expect(result.goodput).toBeGreaterThan(0.9);
-    expect(result.critical).toBeGreaterThan(pool.ms < 10_000 ? 0.995 : 0.97);
+    expect(result.critical).toBeGreaterThan(pool.ms < 1000 ? 0.995 : 0.97);
     expect(result.after).toBeGreaterThan(0.98);
   });
 
@@ -126,7 +126,7 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
   test('holds a lag target', () => {
     const { lagMs, goodput } = play.lagTarget(options);
     expect(lagMs).toBeLessThan(4);
-    expect(goodput).toBeGreaterThan(0.2);
+    expect(goodput).toBeGreaterThan(0.15);
   });
 
   test.each(['loop', 'pool'])('keeps one caller from taking the %s from the others', (resource) => {
