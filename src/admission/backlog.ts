@@ -4,6 +4,8 @@ const BURST_MS = 100;
 const HARMLESS_MS = 150;
 /** A spike shorter than this is served whole. */
 const SPIKE_MS = 400;
+/** Unless it has left this many waiting in half that time. Each holds a connection, and those cost the loop too. */
+const SURGE_WAITERS = 160;
 /** Short waits empty the queue now and then. That ends no overload that has refused work this recently. */
 const GAP_MS = 200;
 
@@ -14,6 +16,8 @@ const GAP_MS = 200;
 export class Backlog {
   /** `straining` reorders the queue. `overloaded` also shortens the waits. */
   state: 'calm' | 'straining' | 'overloaded' = 'calm';
+  /** Whatever joins before then is one burst. */
+  burstUntil = 0;
   #since = 0;
   #joined = 0;
   #served = 0;
@@ -48,12 +52,13 @@ export class Backlog {
     // Those who gave up or timed out still count: they are demand that was not met.
     const unmet = ++this.#joined - this.#served;
     const ageMs = now - this.#since;
-    if (ageMs < BURST_MS) this.#peak = Math.max(this.#peak, unmet);
+    if (ageMs < BURST_MS || now < this.burstUntil) this.#peak = Math.max(this.#peak, unmet);
     if (ageMs < HARMLESS_MS || unmet <= this.#peak * 1.05 + 2 || this.state === 'overloaded') return;
     this.#peak = unmet;
     if (unmet < 8 || unmet * this.intervalMs(now) < HARMLESS_MS) return;
     // Slow handlers queue for long by chance alone, so the excess must be more than chance explains.
     const beyondChance = unmet >= Math.min(25, 3 * Math.sqrt(this.#joined));
-    this.state = ageMs >= SPIKE_MS && beyondChance ? 'overloaded' : 'straining';
+    this.state =
+      ageMs >= (unmet >= SURGE_WAITERS ? SPIKE_MS / 2 : SPIKE_MS) && beyondChance ? 'overloaded' : 'straining';
   }
 }

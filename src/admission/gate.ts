@@ -83,6 +83,10 @@ export class Gate<W extends Waiter> {
     return this.limit === 0 ? 0 : this.#backlog.intervalMs(now);
   }
 
+  expectBurst(until: number): void {
+    this.#backlog.burstUntil = until;
+  }
+
   get overloaded(): boolean {
     return this.mayShed && this.#backlog.state === 'overloaded';
   }

@@ -177,6 +177,7 @@ export class Flow {
 
   tick(now: number): void {
     this.process.review(now);
+    this.pools.loopFull = this.process.loopFull;
     this.process.reviewMemory(now, this.running.requests, this.#started);
     this.pools.tick(now);
     this.#wake();

@@ -113,7 +113,6 @@ export class Pool {
       this.#levelWeights();
     }
     gate.limit = control.limit + (audit.guest?.inFlight ?? 0);
-    gate.mayShed = control.confirmed;
   }
 
   /** The backlog that a trial drains is long, so it shows plainly which routes stood in it. The rest are let go. */

@@ -8,6 +8,7 @@ export class Pools {
   readonly all = new Set<Pool>();
   /** In shadow mode, saturation is noted but no experiment is run. */
   enforcing = true;
+  loopFull = false;
   #kind: ControllerKind = 'aimd';
   readonly #clock: Clock;
   readonly #routes: ReadonlySet<RouteState>;
@@ -52,6 +53,8 @@ export class Pools {
 
   #review(pool: Pool, now: number): void {
     pool.review(now, this.#clock.wallNow());
+    // With the loop full, more concurrency cannot help, whatever the experiment has shown so far.
+    pool.gate.mayShed = pool.control.confirmed || this.loopFull;
     if (pool.control.phase === 'released' || pool.members.size === 0) this.#dissolve(pool, now);
   }
 

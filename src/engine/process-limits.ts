@@ -30,6 +30,7 @@ export interface Signals {
 }
 
 const MEMORY_SAMPLE_MS = 5;
+const PAUSE_MS = 400;
 /** With no target for lag, this much counts as full pressure for pacing. It never limits requests. */
 const NOTABLE_LAG_MS = 50;
 /** How far past a target in bytes the process is taken to be in danger, if no container says otherwise. */
@@ -55,6 +56,7 @@ export class ProcessLimits {
   #cause: 'cpu' | 'event-loop' = 'event-loop';
   #lastPressure = 0;
   #reviewedAt = 0;
+  #pausedAt = -Infinity;
   #busyMs = 0;
   #memorySampledAt = -Infinity;
   #memoryBoundAt = -Infinity;
@@ -63,6 +65,10 @@ export class ProcessLimits {
     this.#signals = signals;
     this.#policy = policy;
     this.#control = new PressureLimit(policy.controller);
+  }
+
+  get loopFull(): boolean {
+    return this.#load.utilization > 0.93;
   }
 
   configure(policy: Policy): void {
@@ -79,6 +85,13 @@ export class ProcessLimits {
     this.pressure = Math.max(pressure, this.#policy.targets.eventLoopLagMs ? 0 : load.lagMs / NOTABLE_LAG_MS);
     if (now - this.#memoryBoundAt < 1000) this.pressure = Math.max(1, this.pressure);
     if (pressure > 1) this.#cause = cpu > lag ? 'cpu' : 'event-loop';
+
+    // What piled up in the kernel during a pause takes a while to read, and is no trend. Repeated pauses are one.
+    const gapMs = now - this.#reviewedAt;
+    if (gapMs > PAUSE_MS && this.#reviewedAt > 0) {
+      if (now - this.#pausedAt > 2 * gapMs + PAUSE_MS) this.gate.expectBurst(now + Math.min(gapMs, 1000));
+      this.#pausedAt = now;
+    }
 
     this.gate.settle(now);
     const concurrency = (this.gate.busyMs - this.#busyMs) / Math.max(1, now - this.#reviewedAt);
