@@ -1,5 +1,7 @@
-import { type Controller, type ControllerKind, createController } from './controller.ts';
+import { untilCommonInstant } from './common-instant.ts';
+import type { ControllerKind } from './controller.ts';
 import { Flatness } from './flatness.ts';
+import { Hold } from './hold.ts';
 import { Knee } from './knee.ts';
 import { type Load, Window } from './window.ts';
 
@@ -7,8 +9,6 @@ import { type Load, Window } from './window.ts';
 const PROBE_DEPTH = 0.6;
 /** A cut that keeps this share of the throughput was above the knee. */
 const KEPT = 0.8;
-/** Throughput that leaves this band around the knee's calls for a probe. */
-const DRIFT_BAND = 1.35;
 const LEAST_WINDOW_MS = 20;
 const LEAST_GUESS = 8;
 const TRIAL_LAPS = 4;
@@ -23,12 +23,6 @@ export interface Suspected {
   readonly usualMs: number;
   /** The relative error of `usualMs`. Infinity if it comes from no healthy past. */
   readonly usualError: number;
-}
-
-/** The next instant at which every replica that sees this latency experiments, so that together they move the total. */
-function untilCommonInstant(wallNow: number, latencyMs: number): number {
-  const periodMs = 500 * 2 ** Math.max(0, Math.ceil(Math.log2(latencyMs / 100)));
-  return periodMs - (wallNow % periodMs);
 }
 
 /**
@@ -46,7 +40,7 @@ export class Saturation {
   phase: 'awaiting' | 'trial' | 'hold' | 'probe' | 'released' = 'awaiting';
 
   #kind: ControllerKind;
-  #controller: Controller;
+  #holding: Hold;
   readonly #window = new Window();
   readonly #flatness = new Flatness();
   #wasFlat = false;
@@ -63,20 +57,17 @@ export class Saturation {
   #cutFrom = 0;
   #experimentAt = Infinity;
   #probesDue = 0;
-  #growths = 0;
-  #drifts = 0;
-
   #boundAt = 0;
   #abandonedAt = -Infinity;
 
   constructor(kind: ControllerKind) {
     this.#kind = kind;
-    this.#controller = createController(kind);
+    this.#holding = new Hold(kind);
   }
 
   use(kind: ControllerKind): void {
     this.#kind = kind;
-    this.#controller = createController(kind);
+    this.#holding.use(kind);
   }
 
   /** Whether the work that piled up before the trial is still running. */
@@ -316,20 +307,19 @@ export class Saturation {
 
   #beginHold(now: number, load: Load): void {
     this.phase = 'hold';
-    this.#controller = createController(this.#kind);
+    this.#holding = new Hold(this.#kind);
     this.#throughput = this.knee.throughput;
     this.limit = this.#cutFrom = this.knee.limitFor(this.#throughput);
     this.#stretch = this.limit / this.#throughput;
-    this.#growths = this.#drifts = 0;
     this.#experimentAt = Infinity;
     this.#window.restart(now, load, load.inFlight);
   }
 
   #hold(now: number, wallNow: number, load: Load, stretch: number, throughput: number): void {
     const { knee } = this;
-    const { binding, successes, failures, error } = this.#window;
+    const holding = this.#holding;
+    const { binding, error } = this.#window;
     const before = this.limit;
-    const mayRise = binding && successes > failures;
     this.#stretch = stretch;
     this.#throughput += (throughput - this.#throughput) / (1 + (error / 0.15) ** 2);
     if (
@@ -344,21 +334,11 @@ export class Saturation {
       return this.#release();
     }
 
-    if (mayRise && throughput * (stretch * (1 + Math.min(error, 0.1)) - knee.scale) < 0.3 * knee.slack) {
-      // Nothing queues at the resource, so the limit is far too low, and small steps would refuse work for long.
-      this.limit *= Math.min(2, 1 + 0.1 * 2 ** this.#growths++);
-      if (this.#growths > 2) this.confirmed = false;
-    } else {
-      const pressure = (throughput * stretch) / knee.limitFor(throughput);
-      this.limit = Math.max(1, this.#controller.next(this.limit, pressure, mayRise));
-      this.confirmed ||= binding && throughput > KEPT * knee.throughput;
-      this.#growths = 0;
-    }
-
-    const drift = binding ? Math.abs(Math.log(throughput / knee.throughput)) / Math.log(DRIFT_BAND) : 0;
-    this.#drifts = drift > 1 ? this.#drifts + drift : 0;
-    if (this.#drifts >= 3) this.#probesDue = Math.max(this.#probesDue, 1);
-    if (this.#growths > 0) this.#experimentAt = Infinity;
+    this.limit = holding.next(before, knee, this.#window, stretch, throughput);
+    if (holding.growths > 2) this.confirmed = false;
+    else if (holding.growths === 0) this.confirmed ||= binding && throughput > KEPT * knee.throughput;
+    if (holding.drifted) this.#probesDue = Math.max(this.#probesDue, 1);
+    if (holding.growths > 0) this.#experimentAt = Infinity;
     else if (this.#probesDue > 0 && this.#experimentAt === Infinity) {
       this.#experimentAt = now + untilCommonInstant(wallNow, this.#usualMs * knee.scale);
     }
