@@ -25,7 +25,7 @@ function beside(perSecond, peer) {
 async function memory() {
   const rows = [];
   let peer;
-  for (const contender of [PEER,  ...ALGORITHMS]) {
+  for (const contender of [PEER, ...ALGORITHMS]) {
     const figures = await inChild('memory.mjs', contender, 'compare', short ? 1 : 3);
     peer ??= figures;
     rows.push({

@@ -39,14 +39,19 @@ export class LatencyProfile {
   }
 
   start(now: number): void {
-    if (this.samples > 0) this.startGapMs += (now - this.startedAt - this.startGapMs) / 16;
+    if (this.samples > 0) this.startGapMs += (this.#lessIdle(now - this.startedAt, 0) - this.startGapMs) / 16;
     this.startedAt = now;
+  }
+
+  /** A spell with nothing to do says nothing of the rate, and would take long to forget. */
+  #lessIdle(gapMs: number, busyMs: number): number {
+    return this.seasoned ? Math.min(gapMs, busyMs + 6 * this.usualGapMs + JITTER_MS) : gapMs;
   }
 
   /** `learn` is false while the latency is known to include a queue. */
   add(now: number, latencyMs: number, learn: boolean): void {
     const first = this.samples === 0;
-    const gapMs = first ? 0 : now - this.completedAt;
+    const gapMs = first ? 0 : this.#lessIdle(now - this.completedAt, latencyMs);
     const stepMs = first ? 0 : latencyMs - this.#lastMs;
     if (first) this.#firstAt = now;
     this.completedAt = now;

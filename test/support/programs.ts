@@ -25,7 +25,7 @@ function onPath(name) {
   return (process.env.PATH ?? '')
     .split(delimiter)
     .map((folder) => join(folder, name))
-    .find((path) => existsSync(path));
+    .find((path) => existsSync(path) && statSync(path).isFile());
 }
 
 function installArguments(condaPackage, prefix) {
