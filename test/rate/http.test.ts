@@ -3,7 +3,9 @@ import { expect, test } from 'vitest';
 import { ask, askMany, served, startServer } from './http.ts';
 
 test('a spent quota is a 429 that says when to retry, and probes pass it', async () => {
-  const app = await startServer({ policy: { limits: [{ name: 'api', allow: '2/min', per: 'ip' }] } });
+  const app = await startServer({
+    policy: { limits: [{ name: 'api', allow: '2/min', algorithm: 'sliding-log', per: 'ip' }] },
+  });
   expect((await ask(app)).headers).toMatchObject({ ratelimit: '"api";r=1;t=60', 'ratelimit-policy': '"api";q=2;w=60' });
   await ask(app);
   const { status, headers, body } = await ask(app);
@@ -69,6 +71,6 @@ test('counts survive an edit of the policy file', async () => {
 });
 
 test("the app's own headers are sent as it wrote them", async () => {
-  const app = await startServer({ policy: { limits: [{ name: 'api', allow: '2/min' }] } });
+  const app = await startServer({ policy: { limits: [{ name: 'api', allow: '2/min', algorithm: 'sliding-log' }] } });
   expect((await ask(app, '/raw')).headers).toMatchObject({ 'set-cookie': ['a=1', 'b=2'], ratelimit: '"api";r=1;t=60' });
 });
