@@ -1,6 +1,6 @@
 // Bundles the source, because one file loads several times faster than a hundred modules.
 // Dependencies stay outside the bundle. `--no-types` skips the declarations.
-import { rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { bundleReaders } from './bundle-readers.mjs';
@@ -8,21 +8,25 @@ import { bundleReaders } from './bundle-readers.mjs';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 
-await build({
-  entryPoints: { index: 'src/index.ts', register: 'src/register.ts', cli: 'src/cli/main.ts' },
+const entryPoints = { index: 'src/index.ts', register: 'src/register.ts' };
+const options = {
   outdir: 'dist',
   bundle: true,
-  splitting: true,
-  format: 'esm',
   platform: 'node',
   target: 'node20.19',
   packages: 'external',
   define: await bundleReaders(),
   logLevel: 'warning',
+};
+await build({ ...options, entryPoints: { ...entryPoints, cli: 'src/cli/main.ts' }, format: 'esm', splitting: true });
+// Node 22 cannot require an ES module once an earlier preload has registered loader hooks, as Sentry does.
+await build({
+  ...options,
+  entryPoints,
+  format: 'cjs',
+  outExtension: { '.js': '.cjs' },
+  define: { ...options.define, 'import.meta.url': 'bundleUrl' },
+  banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename).href;` },
 });
-// Node can require an ES module, but TypeScript lets most CommonJS projects import only CommonJS.
-for (const name of ['index', 'register']) {
-  writeFileSync(`dist/${name}.cjs`, `module.exports = require('./${name}.js');\n`);
-}
 await import('./build-page.mjs');
 if (!process.argv.includes('--no-types')) await import('./build-types.mjs');
