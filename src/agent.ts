@@ -5,6 +5,7 @@ import { onFirstConnection, watchServers } from './attach/hooks.ts';
 import { gateHttp1, speaksHttp1 } from './attach/http.ts';
 import { gateHttp2, speaksHttp2 } from './attach/http2.ts';
 import { createConnections } from './attach/net.ts';
+import { guarded } from './base/reporter.ts';
 import { serveWorkers } from './cluster/primary.ts';
 import { workerCount } from './cluster/worker.ts';
 import { loadIpaddr } from './config/libraries.ts';
@@ -92,7 +93,7 @@ export class Agent {
     this.#hooks = 'installed';
     serveWorkers(this.reporter);
     this.#undo.push(
-      watchServers((server) => this.#guarded('attach', () => this.#adopt(server)), late),
+      watchServers((server) => guarded(this.reporter, 'attach', () => this.#adopt(server)), late),
       this.#signals.children.watch(),
     );
   }
@@ -131,7 +132,7 @@ export class Agent {
     this.engine.update({ ...this.#loaded.policy, mode: 'off' });
     const parts = this.#parts.map((part) => () => part.stop());
     for (const undo of [...this.#undo, this.#stopTicking, this.#stopWatching, ...parts, () => this.#quotas.close()]) {
-      if (undo) this.#guarded('stop', undo);
+      if (undo) guarded(this.reporter, 'stop', undo);
     }
   }
 
@@ -145,12 +146,12 @@ export class Agent {
   #updateParts(): void {
     const { policy, identity } = this.engine;
     this.reporter.update(policy);
-    if (this.#stopTicking) this.#guarded('reload', () => this.#quotas.update(policy, identity));
-    for (const part of this.#parts) this.#guarded('reload', () => part.update(policy));
+    if (this.#stopTicking) guarded(this.reporter, 'reload', () => this.#quotas.update(policy, identity));
+    for (const part of this.#parts) guarded(this.reporter, 'reload', () => part.update(policy));
   }
 
   #watch(): void {
-    this.#guarded('reload', () => {
+    guarded(this.reporter, 'reload', () => {
       this.#stopWatching ??= watchPolicy(this.#loaded, (next) => this.#apply(next), this.reporter);
     });
   }
@@ -167,18 +168,11 @@ export class Agent {
 
   readonly #tick = (): void => {
     this.#stopTicking = backgroundClock.after(TICK_MS, this.#tick);
-    this.#guarded('tick', () => {
+    guarded(this.reporter, 'tick', () => {
       this.engine.tick();
       this.#announcer.follow(this.engine);
     });
-    if (this.#ticks++ % TICKS_PER_TELEMETRY_TICK === 0) this.#guarded('telemetry', () => this.#telemetry.tick());
+    if (this.#ticks++ % TICKS_PER_TELEMETRY_TICK === 0)
+      guarded(this.reporter, 'telemetry', () => this.#telemetry.tick());
   };
-
-  #guarded(stage: string, task: () => void): void {
-    try {
-      task();
-    } catch (error) {
-      this.reporter.fault(stage, error);
-    }
-  }
 }

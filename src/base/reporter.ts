@@ -5,3 +5,13 @@ export interface Reporter {
   /** Counts a fault inside the agent, and logs the first from each `stage`, a short fixed name. */
   fault(stage: string, error: unknown): void;
 }
+
+/** Runs `task`. If it throws, that is reported as a fault in `stage`, and the result is undefined. */
+export function guarded<Result>(reporter: Reporter, stage: string, task: () => Result): Result | undefined {
+  try {
+    return task();
+  } catch (error) {
+    reporter.fault(stage, error);
+    return undefined;
+  }
+}
