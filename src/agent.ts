@@ -12,7 +12,7 @@ import { loadIpaddr } from './config/libraries.ts';
 import type { LoadedPolicy } from './config/load.ts';
 import { watchPolicy } from './config/watch.ts';
 import { Engine } from './engine/engine.ts';
-import type { Quotas } from './engine/quotas.ts';
+import type { Quotas } from './engine/quotas/quotas.ts';
 import type { Scope } from './engine/ticket.ts';
 import { backgroundClock } from './platform/clock.ts';
 import { realEventLoop } from './platform/event-loop.ts';

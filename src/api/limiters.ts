@@ -4,7 +4,7 @@ import { ClusterLedger } from '../cluster/ledger.ts';
 import { serveWorkers } from '../cluster/primary.ts';
 import { primaryLink } from '../cluster/worker.ts';
 import { loadIpaddr } from '../config/libraries.ts';
-import { Quotas } from '../engine/quotas.ts';
+import { Quotas } from '../engine/quotas/quotas.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import type { RedisSettings } from '../policy/policy.ts';
 import type { Ledger } from '../rate/ledger.ts';

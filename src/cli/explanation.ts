@@ -3,7 +3,7 @@ import type { Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { loadIpaddr } from '../config/libraries.ts';
 import { priorityOf } from '../engine/classification.ts';
-import { Limit } from '../engine/quotas-limit.ts';
+import { Limit } from '../engine/quotas/limit.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { Identity } from '../policy/identity.ts';
 import type { LimitRule, Mode, RouteRule } from '../policy/policy.ts';

@@ -11,7 +11,7 @@ import { type Classifier, classifyWith, priorityOf } from './classification.ts';
 import { FastLane, type Passes } from './fast-lane.ts';
 import { Flow, type Host } from './flow.ts';
 import { snapshotGates } from './gate-snapshots.ts';
-import type { Quotas } from './quotas.ts';
+import type { Quotas } from './quotas/quotas.ts';
 import { RouteState } from './route-state.ts';
 import type { Decision, EngineSnapshot } from './snapshot.ts';
 import { type Ending, Ticket, type Transport } from './ticket.ts';

@@ -5,7 +5,7 @@ import { type Priority, rankOf } from '../base/priority.ts';
 import type { Refusal } from '../base/refusal.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { WhenBusy } from '../policy/policy.ts';
-import type { QuotaClaim } from './quotas.ts';
+import type { QuotaClaim } from './quotas/quotas.ts';
 import type { RouteState } from './route-state.ts';
 
 /** How work ended. Only a `success` counts as throughput; `ignored` says nothing about the service. */

@@ -1,5 +1,5 @@
 import type { ConnectionsSnapshot } from '../attach/net-snapshot.ts';
-import type { QuotasSnapshot } from '../engine/quotas-snapshot.ts';
+import type { QuotasSnapshot } from '../engine/quotas/snapshot.ts';
 import type { EngineSnapshot } from '../engine/snapshot.ts';
 import type { OutboundSnapshot } from '../outbound/snapshot.ts';
 

@@ -10,7 +10,7 @@ import { Agent } from '../../src/agent.ts';
 import { loadPolicy } from '../../src/config/load.ts';
 import { PressureLimit } from '../../src/control/pressure.ts';
 import { Pools } from '../../src/engine/pools.ts';
-import { Quotas } from '../../src/engine/quotas.ts';
+import { Quotas } from '../../src/engine/quotas/quotas.ts';
 import { Running } from '../../src/engine/running.ts';
 import { Tally } from '../../src/engine/tally.ts';
 import { Waiting } from '../../src/engine/waiting.ts';

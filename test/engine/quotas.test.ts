@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../../src/base/random.ts';
 import { loadPolicy } from '../../src/config/load.ts';
-import { Quotas } from '../../src/engine/quotas.ts';
+import { Quotas } from '../../src/engine/quotas/quotas.ts';
 import { Identity } from '../../src/policy/identity.ts';
 import { RouteNames } from '../../src/policy/route-names.ts';
 import { Router } from '../../src/policy/router.ts';

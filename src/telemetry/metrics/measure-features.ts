@@ -1,5 +1,5 @@
 import type { ConnectionsSnapshot } from '../../attach/net-snapshot.ts';
-import type { QuotasSnapshot } from '../../engine/quotas-snapshot.ts';
+import type { QuotasSnapshot } from '../../engine/quotas/snapshot.ts';
 import type { ProtectionSnapshot } from '../../outbound/snapshot.ts';
 import type { Readings } from './readings.ts';
 

@@ -1,7 +1,7 @@
-import type { RequestFacts } from '../base/request.ts';
-import type { Address, Ipaddr } from '../policy/addresses.ts';
-import type { Identity } from '../policy/identity.ts';
-import type { Override } from '../policy/sections/limits.ts';
+import type { RequestFacts } from '../../base/request.ts';
+import type { Address, Ipaddr } from '../../policy/addresses.ts';
+import type { Identity } from '../../policy/identity.ts';
+import type { Override } from '../../policy/sections/limits.ts';
 
 const MOST_ADDRESSES_KEPT = 10_000;
 const SUBSCRIBER_BITS = 56;

@@ -1,5 +1,5 @@
 // What the rate limits have done, as plain data. Counts only ever grow, and no caller's key is in it.
-import type { LedgerHealth } from '../rate/ledger.ts';
+import type { LedgerHealth } from '../../rate/ledger.ts';
 
 export interface QuotasSnapshot {
   readonly limits: readonly LimitSnapshot[];

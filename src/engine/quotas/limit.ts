@@ -1,19 +1,19 @@
-import type { Clock } from '../base/clock.ts';
-import type { Random } from '../base/random.ts';
-import type { RequestFacts } from '../base/request.ts';
-import type { Ipaddr } from '../policy/addresses.ts';
-import type { Identity } from '../policy/identity.ts';
-import type { LimitRule, Policy } from '../policy/policy.ts';
-import { RouteNames } from '../policy/route-names.ts';
-import { type Resolution, Router } from '../policy/router.ts';
-import type { CostRule } from '../policy/sections/limits.ts';
-import { RateLimitFields } from '../rate/headers.ts';
-import type { Ledger } from '../rate/ledger.ts';
-import { type Limiter, LocalLimiter } from '../rate/limiter.ts';
-import type { Quota } from '../rate/quota.ts';
-import { SharedLimiter } from '../rate/shared-limiter.ts';
-import type { Verdict } from '../rate/verdict.ts';
-import { Overrides } from './quotas-overrides.ts';
+import type { Clock } from '../../base/clock.ts';
+import type { Random } from '../../base/random.ts';
+import type { RequestFacts } from '../../base/request.ts';
+import type { Ipaddr } from '../../policy/addresses.ts';
+import type { Identity } from '../../policy/identity.ts';
+import type { LimitRule, Policy } from '../../policy/policy.ts';
+import { RouteNames } from '../../policy/route-names.ts';
+import { type Resolution, Router } from '../../policy/router.ts';
+import type { CostRule } from '../../policy/sections/limits.ts';
+import { RateLimitFields } from '../../rate/headers.ts';
+import type { Ledger } from '../../rate/ledger.ts';
+import { type Limiter, LocalLimiter } from '../../rate/limiter.ts';
+import type { Quota } from '../../rate/quota.ts';
+import { SharedLimiter } from '../../rate/shared-limiter.ts';
+import type { Verdict } from '../../rate/verdict.ts';
+import { Overrides } from './overrides.ts';
 
 export interface LimitDependencies {
   readonly clock: Clock;

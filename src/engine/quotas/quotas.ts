@@ -1,11 +1,11 @@
-import type { RequestFacts } from '../base/request.ts';
-import type { Identity } from '../policy/identity.ts';
-import type { Policy, RedisSettings } from '../policy/policy.ts';
-import type { Resolution } from '../policy/router.ts';
-import type { Ledger, LedgerHold } from '../rate/ledger.ts';
-import { type ClaimContext, QuotaClaim } from './quotas-claim.ts';
-import { type Charge, Limit, type LimitDependencies } from './quotas-limit.ts';
-import type { LimitSnapshot, QuotasSnapshot } from './quotas-snapshot.ts';
+import type { RequestFacts } from '../../base/request.ts';
+import type { Identity } from '../../policy/identity.ts';
+import type { Policy, RedisSettings } from '../../policy/policy.ts';
+import type { Resolution } from '../../policy/router.ts';
+import type { Ledger, LedgerHold } from '../../rate/ledger.ts';
+import { type ClaimContext, QuotaClaim } from './claim.ts';
+import { type Charge, Limit, type LimitDependencies } from './limit.ts';
+import type { LimitSnapshot, QuotasSnapshot } from './snapshot.ts';
 
 export type { QuotaClaim };
 

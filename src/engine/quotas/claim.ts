@@ -1,8 +1,8 @@
-import type { Clock } from '../base/clock.ts';
-import type { Refusal } from '../base/refusal.ts';
-import { SharedLimiter } from '../rate/shared-limiter.ts';
-import { refusalOf, type Verdict } from '../rate/verdict.ts';
-import type { Charge } from './quotas-limit.ts';
+import type { Clock } from '../../base/clock.ts';
+import type { Refusal } from '../../base/refusal.ts';
+import { SharedLimiter } from '../../rate/shared-limiter.ts';
+import { refusalOf, type Verdict } from '../../rate/verdict.ts';
+import type { Charge } from './limit.ts';
 
 /** What all claims have in common. It outlives reloads. */
 export interface ClaimContext {
