@@ -1,5 +1,5 @@
-import { hookHttp } from '../attach/outgoing-http.ts';
-import { hookUndici } from '../attach/outgoing-undici.ts';
+import { hookHttp } from '../attach/outgoing/http.ts';
+import { hookUndici } from '../attach/outgoing/undici.ts';
 import { rankOf } from '../base/priority.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Engine } from '../engine/engine.ts';

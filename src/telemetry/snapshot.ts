@@ -1,4 +1,4 @@
-import type { ConnectionsSnapshot } from '../attach/net-snapshot.ts';
+import type { ConnectionsSnapshot } from '../attach/net/snapshot.ts';
 import type { QuotasSnapshot } from '../engine/quotas/snapshot.ts';
 import type { EngineSnapshot } from '../engine/snapshot.ts';
 import type { OutboundSnapshot } from '../outbound/snapshot.ts';

@@ -1,4 +1,4 @@
-import type { ConnectionsSnapshot } from '../../attach/net-snapshot.ts';
+import type { ConnectionsSnapshot } from '../../attach/net/snapshot.ts';
 import type { QuotasSnapshot } from '../../engine/quotas/snapshot.ts';
 import type { ProtectionSnapshot } from '../../outbound/snapshot.ts';
 import type { Readings } from './readings.ts';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { runNode, scratch, startApp } from '../support/process.ts';
-import { dial, STALLED, until } from './net-support.ts';
+import { runNode, scratch, startApp } from '../../support/process.ts';
+import { dial, STALLED, until } from './support.ts';
 
 const script = (text) => join(scratch({ 'app.cjs': text }), 'app.cjs');
 const GREETER = `

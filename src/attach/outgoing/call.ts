@@ -1,12 +1,12 @@
 // What the hooks for node:http and undici have in common.
-import { PRIORITY_HEADER } from '../base/priority.ts';
-import type { ShedError } from '../base/refusal.ts';
-import type { Reporter } from '../base/reporter.ts';
-import type { Call } from '../outbound/call.ts';
-import type { Hosts } from '../outbound/hosts.ts';
-import type { Protection } from '../outbound/protection.ts';
-import { backgroundClock } from '../platform/clock.ts';
-import type { WorkContext } from '../platform/context.ts';
+import { PRIORITY_HEADER } from '../../base/priority.ts';
+import type { ShedError } from '../../base/refusal.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import type { Call } from '../../outbound/call.ts';
+import type { Hosts } from '../../outbound/hosts.ts';
+import type { Protection } from '../../outbound/protection.ts';
+import { backgroundClock } from '../../platform/clock.ts';
+import type { WorkContext } from '../../platform/context.ts';
 
 export interface OutgoingDependencies {
   /** The hosts that the current policy lists. */

@@ -1,6 +1,6 @@
-import type { PacerRefusal, Waiter } from '../admission/pacer.ts';
-import { HeldSocket } from './net-hold.ts';
-import type { Arrival } from './net-intercept.ts';
+import type { PacerRefusal, Waiter } from '../../admission/pacer.ts';
+import { HeldSocket } from './hold.ts';
+import type { Arrival } from './intercept.ts';
 
 /** What can become of a waiting connection. */
 export interface WaiterEvents {

@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net';
-import type { Clock } from '../base/clock.ts';
-import type { Refusal } from '../base/refusal.ts';
-import { refusalAnswer } from './answer.ts';
-import { HeldSocket } from './net-hold.ts';
-import type { Arrival } from './net-intercept.ts';
+import type { Clock } from '../../base/clock.ts';
+import type { Refusal } from '../../base/refusal.ts';
+import { refusalAnswer } from '../answer.ts';
+import { HeldSocket } from './hold.ts';
+import type { Arrival } from './intercept.ts';
 
 /** Answering takes a descriptor beyond `max`, so it is bounded in number and time. */
 const MOST_LINGERING = 256;

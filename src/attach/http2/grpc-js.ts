@@ -2,7 +2,7 @@
 // call, and when the handler of a cancelled call ends. Both pass through one private method of its Server. Where
 // that is missing or out of reach, as in a bundle, calls are still admitted, and are followed as any other stream.
 import { grpcEnding } from './grpc.ts';
-import type { Http2Exchange } from './http2-exchange.ts';
+import type { Http2Exchange } from './exchange.ts';
 
 type Respond = (error?: { code?: unknown } | null, ...rest: unknown[]) => unknown;
 interface Handler {

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import { expect, onTestFinished } from 'vitest';
-import { start } from '../../src/index.ts';
-import { until } from './net-support.ts';
+import { start } from '../../../src/index.ts';
+import { until } from '../net/support.ts';
 
 /** The whole agent, in this process, until the test ends. */
 export function startAgent(policy = {}) {

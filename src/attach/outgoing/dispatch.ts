@@ -1,9 +1,9 @@
 // Puts one undici request, from `fetch` or from undici's own API, through its host's protection.
-import type { Call } from '../outbound/call.ts';
-import { outcomeOfClientError } from '../outbound/outcome.ts';
-import { workContext } from '../platform/context.ts';
-import { headersFor, refusalError, type Headers, type OutgoingDependencies } from './outgoing-call.ts';
-import { failHandler, ObservedHandler, offerAbort, type Handler } from './outgoing-handler.ts';
+import type { Call } from '../../outbound/call.ts';
+import { outcomeOfClientError } from '../../outbound/outcome.ts';
+import { workContext } from '../../platform/context.ts';
+import { headersFor, refusalError, type Headers, type OutgoingDependencies } from './call.ts';
+import { failHandler, ObservedHandler, offerAbort, type Handler } from './handler.ts';
 
 const ADMITTED = Symbol('spillway.admitted');
 

@@ -1,14 +1,14 @@
 import type { IncomingHttpHeaders, ServerHttp2Session } from 'node:http2';
 import type { Server } from 'node:net';
-import type { Ticket, Transport } from '../engine/ticket.ts';
-import { workContext, type WorkContext } from '../platform/context.ts';
-import { answerFor } from './answer.ts';
+import type { Ticket, Transport } from '../../engine/ticket.ts';
+import { workContext, type WorkContext } from '../../platform/context.ts';
+import { answerFor } from '../answer.ts';
 import { GrpcJsWatcher } from './grpc-js.ts';
 import { grpcRefusal, isGrpc } from './grpc.ts';
-import { EXCHANGE, Http2Exchange, type Stream } from './http2-exchange.ts';
-import { addHeaders, headerObject, isWatched, watchLateResponses } from './http2-watch.ts';
-import { type Deliver, gateListeners } from './listeners.ts';
-import { type Attachment, needsContext, RequestContext } from './request-context.ts';
+import { EXCHANGE, Http2Exchange, type Stream } from './exchange.ts';
+import { addHeaders, headerObject, isWatched, watchLateResponses } from './watch.ts';
+import { type Deliver, gateListeners } from '../listeners.ts';
+import { type Attachment, needsContext, RequestContext } from '../request-context.ts';
 
 let grpcJs: GrpcJsWatcher | undefined;
 

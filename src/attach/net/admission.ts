@@ -1,19 +1,19 @@
-import { Pacer } from '../admission/pacer.ts';
-import { REASONS } from '../base/refusal.ts';
-import type { Reporter } from '../base/reporter.ts';
-import { loadIpaddr } from '../config/libraries.ts';
-import { backgroundClock, foregroundClock } from '../platform/clock.ts';
-import { Identity } from '../policy/identity.ts';
-import type { Policy } from '../policy/policy.ts';
-import { RouteNames } from '../policy/route-names.ts';
-import { Router } from '../policy/router.ts';
-import type { ConnectionSettings } from '../policy/sections/connections.ts';
-import { AddressTable } from './net-addresses.ts';
-import type { HeldSocket } from './net-hold.ts';
-import type { Arrival } from './net-intercept.ts';
-import { Refuser } from './net-refuse.ts';
-import type { ConnectionRefusal, ConnectionsSnapshot } from './net-snapshot.ts';
-import { ConnectionWaiter, type WaiterEvents } from './net-waiter.ts';
+import { Pacer } from '../../admission/pacer.ts';
+import { REASONS } from '../../base/refusal.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import { loadIpaddr } from '../../config/libraries.ts';
+import { backgroundClock, foregroundClock } from '../../platform/clock.ts';
+import { Identity } from '../../policy/identity.ts';
+import type { Policy } from '../../policy/policy.ts';
+import { RouteNames } from '../../policy/route-names.ts';
+import { Router } from '../../policy/router.ts';
+import type { ConnectionSettings } from '../../policy/sections/connections.ts';
+import { AddressTable } from './addresses.ts';
+import type { HeldSocket } from './hold.ts';
+import type { Arrival } from './intercept.ts';
+import { Refuser } from './refuse.ts';
+import type { ConnectionRefusal, ConnectionsSnapshot } from './snapshot.ts';
+import { ConnectionWaiter, type WaiterEvents } from './waiter.ts';
 
 export interface AdmissionDependencies {
   readonly reporter: Reporter;

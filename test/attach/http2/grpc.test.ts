@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import grpc from '@grpc/grpc-js';
 import { expect, onTestFinished, test } from 'vitest';
-import { current } from '../../src/index.ts';
-import { certificate } from '../support/certificate.ts';
-import { connectTo, latch, startAgent } from './http2-support.ts';
-import { until } from './net-support.ts';
+import { current } from '../../../src/index.ts';
+import { certificate } from '../../support/certificate.ts';
+import { connectTo, latch, startAgent } from './support.ts';
+import { until } from '../net/support.ts';
 
 const { status } = grpc;
 const method = (path, requestStream = false, responseStream = false) => ({

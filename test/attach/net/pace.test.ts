@@ -9,8 +9,8 @@ import { buffer, text } from 'node:stream/consumers';
 import tls from 'node:tls';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
-import { certificate } from '../support/certificate.ts';
-import { dial, greeter, setUp, STALLED, until } from './net-support.ts';
+import { certificate } from '../../support/certificate.ts';
+import { dial, greeter, setUp, STALLED, until } from './support.ts';
 
 const digest = (bytes) => createHash('sha1').update(bytes).digest('hex');
 const credentials = certificate();

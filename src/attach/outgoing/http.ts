@@ -2,11 +2,11 @@
 // prototypes, so it does not matter how or when the app got hold of `request`, or which agent it uses.
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Call } from '../outbound/call.ts';
-import { isTimeout, outcomeOfClientError } from '../outbound/outcome.ts';
-import type { Protection } from '../outbound/protection.ts';
-import { workContext } from '../platform/context.ts';
-import { headersFor, refusalError, replaceMethod, type Headers, type OutgoingDependencies } from './outgoing-call.ts';
+import type { Call } from '../../outbound/call.ts';
+import { isTimeout, outcomeOfClientError } from '../../outbound/outcome.ts';
+import type { Protection } from '../../outbound/protection.ts';
+import { workContext } from '../../platform/context.ts';
+import { headersFor, refusalError, replaceMethod, type Headers, type OutgoingDependencies } from './call.ts';
 
 const SEEN = Symbol('spillway.seen');
 

@@ -1,9 +1,9 @@
 import type { Server } from 'node:net';
-import type { Reporter } from '../base/reporter.ts';
-import type { Policy } from '../policy/policy.ts';
-import { ConnectionAdmission } from './net-admission.ts';
-import { interceptArrivals } from './net-intercept.ts';
-import type { ConnectionsSnapshot } from './net-snapshot.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import type { Policy } from '../../policy/policy.ts';
+import { ConnectionAdmission } from './admission.ts';
+import { interceptArrivals } from './intercept.ts';
+import type { ConnectionsSnapshot } from './snapshot.ts';
 
 export interface ConnectionsDependencies {
   readonly reporter: Reporter;

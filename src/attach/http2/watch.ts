@@ -1,7 +1,7 @@
 // A stream has no event for "the app has ended its answer": `finish` waits for a slow reader, and never comes
 // once the client has left. So the methods that the app calls report it.
 import type { Http2ServerResponse, OutgoingHttpHeaders } from 'node:http2';
-import { EXCHANGE, type Stream } from './http2-exchange.ts';
+import { EXCHANGE, type Stream } from './exchange.ts';
 
 type Method = (this: Stream, ...args: unknown[]) => unknown;
 type Methods = Record<'write' | 'end' | 'respond' | 'respondWithFile' | 'respondWithFD', Method>;

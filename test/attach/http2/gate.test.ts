@@ -5,10 +5,10 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { classify, current } from '../../src/index.ts';
-import { certificate } from '../support/certificate.ts';
-import { connectTo, latch, startAgent } from './http2-support.ts';
-import { until } from './net-support.ts';
+import { classify, current } from '../../../src/index.ts';
+import { certificate } from '../../support/certificate.ts';
+import { connectTo, latch, startAgent } from './support.ts';
+import { until } from '../net/support.ts';
 
 const POST = { ':method': 'POST' };
 const ONE_AT_A_TIME = { routes: [{ match: '/**', maxConcurrency: 1, whenBusy: 'delay' }], queue: { maxWait: '30s' } };

@@ -4,11 +4,11 @@ import https from 'node:https';
 import { PassThrough } from 'node:stream';
 import undici from 'undici';
 import { expect, onTestFinished, test } from 'vitest';
-import { withPriority } from '../../src/index.ts';
-import { failure, startAgent, startHost, until } from '../outbound/support.ts';
-import { certificate } from '../support/certificate.ts';
-import { runNode } from '../support/process.ts';
-import { findRedis, startRedis } from '../support/redis.ts';
+import { withPriority } from '../../../src/index.ts';
+import { failure, startAgent, startHost, until } from '../../outbound/support.ts';
+import { certificate } from '../../support/certificate.ts';
+import { runNode } from '../../support/process.ts';
+import { findRedis, startRedis } from '../../support/redis.ts';
 
 async function setUp(rule = {}, policy = {}) {
   const host = await startHost();

@@ -5,9 +5,9 @@ import axios from 'axios';
 import got from 'got';
 import undici from 'undici';
 import { describe, expect, test } from 'vitest';
-import { mayRetry, ShedError, withPriority } from '../../src/index.ts';
-import { workContext } from '../../src/platform/context.ts';
-import { failure, startAgent, startHost, until } from '../outbound/support.ts';
+import { mayRetry, ShedError, withPriority } from '../../../src/index.ts';
+import { workContext } from '../../../src/platform/context.ts';
+import { failure, startAgent, startHost, until } from '../../outbound/support.ts';
 
 function viaHttp(url, { body, ...options }) {
   return new Promise((resolve, reject) => {

@@ -1,6 +1,6 @@
 // undici reports on a request through a handler, in one of two dialects: that of versions up to 7, and that of 7 on.
-import type { Call } from '../outbound/call.ts';
-import { outcomeOfClientError } from '../outbound/outcome.ts';
+import type { Call } from '../../outbound/call.ts';
+import { outcomeOfClientError } from '../../outbound/outcome.ts';
 
 export type Handler = { readonly [Name in keyof ObservedHandler]?: ((...values: unknown[]) => unknown) | undefined };
 

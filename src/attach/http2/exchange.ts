@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from 'node:http2';
-import type { RequestFacts } from '../base/request.ts';
-import type { Engine } from '../engine/engine.ts';
-import type { Ending, Progress, Ticket } from '../engine/ticket.ts';
+import type { RequestFacts } from '../../base/request.ts';
+import type { Engine } from '../../engine/engine.ts';
+import type { Ending, Progress, Ticket } from '../../engine/ticket.ts';
 import { grpcEnding, isGrpc } from './grpc.ts';
-import type { Deliver } from './listeners.ts';
-import type { Closable } from './request-context.ts';
+import type { Deliver } from '../listeners.ts';
+import type { Closable } from '../request-context.ts';
 
 export const EXCHANGE = Symbol('spillway.exchange');
 /** Its exchange is null once that has ended. */

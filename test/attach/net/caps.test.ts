@@ -5,9 +5,9 @@ import net from 'node:net';
 import { join } from 'node:path';
 import tls from 'node:tls';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { certificate } from '../support/certificate.ts';
-import { scratch } from '../support/process.ts';
-import { dial, greeter, setUp, STALLED, until } from './net-support.ts';
+import { certificate } from '../../support/certificate.ts';
+import { scratch } from '../../support/process.ts';
+import { dial, greeter, setUp, STALLED, until } from './support.ts';
 
 /** Resolves with the client once it has been greeted or closed. */
 async function tried(port, options) {

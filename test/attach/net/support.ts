@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { expect, onTestFinished, vi } from 'vitest';
-import { createConnections } from '../../src/attach/net.ts';
-import { loadPolicy } from '../../src/config/load.ts';
+import { createConnections } from '../../../src/attach/net/connections.ts';
+import { loadPolicy } from '../../../src/config/load.ts';
 
 export const until = (check) => vi.waitFor(check, { timeout: 20_000, interval: 5 });
 /** A pace under which the first connection passes, and the others wait until the test reloads. */
