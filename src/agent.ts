@@ -16,6 +16,7 @@ import type { Quotas } from './engine/quotas/quotas.ts';
 import type { Scope } from './engine/ticket.ts';
 import { backgroundClock } from './platform/clock.ts';
 import { realEventLoop } from './platform/event-loop.ts';
+import { speedUpSockets } from './platform/socket-shapes.ts';
 import type { Policy } from './policy/policy.ts';
 import { ProcessSignals } from './signals/signals.ts';
 import { Announcer } from './telemetry/announcer.ts';
@@ -25,6 +26,7 @@ import { createTelemetry, type Telemetry } from './telemetry/telemetry.ts';
 
 const TICK_MS = 100;
 const TICKS_PER_TELEMETRY_TICK = 10;
+const WARM_AFTER_CONNECTIONS = 32;
 
 /** A feature that follows the policy. */
 interface Part {
@@ -55,6 +57,7 @@ export class Agent {
   #stopTicking: (() => void) | undefined = undefined;
   #stopWatching: (() => void) | undefined = undefined;
   #ticks = 0;
+  #accepted = 0;
 
   constructor(loaded: LoadedPolicy) {
     const { reporter } = this;
@@ -162,9 +165,14 @@ export class Agent {
     this.#connections.adopt(server);
     if (speaksHttp2(server)) gateHttp2(server, this);
     if (!speaksHttp1(server)) return;
-    server.prependListener('connection', () => this.engine.noteAccepted());
+    server.prependListener('connection', this.#onConnection);
     gateHttp1(server, this);
   }
+
+  readonly #onConnection = (): void => {
+    this.engine.noteAccepted();
+    if (++this.#accepted === WARM_AFTER_CONNECTIONS) guarded(this.reporter, 'attach', speedUpSockets);
+  };
 
   readonly #tick = (): void => {
     this.#stopTicking = backgroundClock.after(TICK_MS, this.#tick);
