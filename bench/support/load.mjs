@@ -2,4 +2,4 @@
 import { importSource } from './source.mjs';
 
 export const { runLoad, runPhases, measureThroughput, startService, formatNumber, formatPercent, formatTable } =
-  await importSource('cli/load/open-loop.ts', 'cli/load/closed-loop.ts', 'cli/load/service.ts', 'cli/load/format.ts');
+  await importSource('cli/load/open-loop.ts', 'cli/load/closed-loop.ts', 'cli/load/service.ts', 'cli/format.ts');

@@ -4,11 +4,11 @@ import { parseCount } from '../policy/units.ts';
 import { type CapacityObserver, measureCapacity } from './capacity/measure.ts';
 import { describeStep, formatCapacity } from './capacity/report.ts';
 import { suggestPolicy } from './capacity/suggest.ts';
-import { headerOption } from './header-option.ts';
-import { formatNumber } from './load/format.ts';
-import { optionParser, parseLoadDuration, parseLoadRate } from './load/options.ts';
+import { formatNumber } from './format.ts';
+import { parseLoadDuration, parseLoadRate } from './load/options.ts';
 import { type ProgressLine, progressLine } from './load/progress.ts';
 import { encodeRequest, parseTarget } from './load/request.ts';
+import { headerOption, optionParser } from './options.ts';
 import { printJson } from './print.ts';
 
 const DEFAULT_FROM_PER_SECOND = 10;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { formatProblem, PolicyError, type Problem } from '../config/policy-error.ts';
-import { openPolicyFile, warningsOf } from './policy-file.ts';
+import { PolicyError } from '../config/policy-error.ts';
+import { openPolicyFile, printWarnings, warningsOf } from './policy-file.ts';
 import { counted, printJson, printLine } from './print.ts';
 
 export function registerCheckCommand(program: Command): void {
@@ -26,8 +26,4 @@ export function registerCheckCommand(program: Command): void {
         printJson({ file: error.source, valid: false, problems: error.problems, warnings: [] });
       }
     });
-}
-
-export function printWarnings(file: string, warnings: readonly Problem[]): void {
-  for (const warning of warnings) printLine(`warning: ${formatProblem(file, warning)}`);
 }

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 import { MIX, passwordService } from './demo/example.ts';
 import { type DemoResult, formatDemo, ON_TIME_MS, TIMEOUT_MS } from './demo/report.ts';
+import { formatNumber } from './format.ts';
 import { measureThroughput } from './load/closed-loop.ts';
-import { formatNumber } from './load/format.ts';
 import { runPhases } from './load/open-loop.ts';
-import { optionParser, parseLoadDuration } from './load/options.ts';
+import { parseLoadDuration } from './load/options.ts';
 import type { LoadResult } from './load/phase-record.ts';
 import { progressLine } from './load/progress.ts';
+import { optionParser } from './options.ts';
 import { printJson } from './print.ts';
 
 const OVERLOAD = 3;

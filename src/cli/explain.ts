@@ -6,8 +6,7 @@ import { METHODS } from '../policy/sections/match.ts';
 import { targetHost } from '../policy/spelling.ts';
 import { parseChoice } from '../policy/wording.ts';
 import { explain, type Explanation, type LimitExplanation } from './explanation.ts';
-import { headerOption } from './header-option.ts';
-import { optionParser } from './load/options.ts';
+import { headerOption, optionParser } from './options.ts';
 import { openPolicyFile } from './policy-file.ts';
 import { printJson, printLine } from './print.ts';
 
@@ -17,7 +16,13 @@ interface Flags {
   readonly json?: boolean;
 }
 
-const TRUSTED_HEADERS = ['x-forwarded-for', PRIORITY_HEADER, 'x-envoy-expected-rq-timeout-ms', 'grpc-timeout'];
+const TRUSTED_HEADERS = [
+  'x-forwarded-for',
+  PRIORITY_HEADER,
+  'x-envoy-expected-rq-timeout-ms',
+  'grpc-timeout',
+  'x-request-start',
+];
 const PRIORITY_SOURCES = {
   probe: 'a health probe',
   rule: 'from the rule',

@@ -1,10 +1,11 @@
 import { parseDocument, type PolicyDocument } from '../config/document.ts';
 import { findPolicyFile, readPolicyFile, versionOf } from '../config/load.ts';
-import type { Problem } from '../config/policy-error.ts';
+import { formatProblem, type Problem } from '../config/policy-error.ts';
 import { validatePolicy } from '../config/validate.ts';
 import { Expansion, type VariableUse } from '../config/variables.ts';
 import type { Policy } from '../policy/policy.ts';
 import { reviewPolicy } from '../policy/review.ts';
+import { printLine } from './print.ts';
 
 /** A policy as the commands read it. SPILLWAY_MODE plays no part. */
 export interface PolicyFile {
@@ -33,4 +34,8 @@ export function warningsOf({ policy, document }: PolicyFile): Problem[] {
     key: index === undefined ? section : `${section}[${index}]`,
     message,
   }));
+}
+
+export function printWarnings(file: string, warnings: readonly Problem[]): void {
+  for (const warning of warnings) printLine(`warning: ${formatProblem(file, warning)}`);
 }

@@ -8,15 +8,15 @@ import { parseRedisUrl } from '../policy/sections/redis.ts';
 import { parseCount } from '../policy/units.ts';
 import { describeRedis } from '../redis/client.ts';
 import { RedisConnection } from '../redis/connection.ts';
-import { printWarnings } from './check.ts';
-import { formatTable } from './load/format.ts';
-import { optionParser } from './load/options.ts';
-import { openPolicyFile, warningsOf, type PolicyFile } from './policy-file.ts';
+import { formatTable } from './format.ts';
+import { optionParser } from './options.ts';
+import { openPolicyFile, printWarnings, warningsOf, type PolicyFile } from './policy-file.ts';
 import { printJson, printLine } from './print.ts';
 import { audienceNotes, contentNotes } from './push-notes.ts';
 
 interface Flags {
   readonly redis?: string;
+  readonly prefix?: string;
   readonly name?: string;
   readonly list?: boolean;
   readonly show?: number;
@@ -40,6 +40,7 @@ export function registerPushCommand(program: Command): void {
     .description('Validates a policy and publishes it in the Redis that it names. Instances apply it within 2 s.')
     .argument('[file]', 'the policy (default: the one that the agent would load)')
     .option('--redis <url>', "in place of the URL in the policy's redis")
+    .option('--prefix <prefix>', "in place of the policy's redis.prefix")
     .option('--name <name>', "in place of the policy's follow", optionParser(parseFollowName))
     .addOption(action('--list', `list the last ${VERSIONS_KEPT} versions`))
     .addOption(action('--show <number>', 'print an earlier version').argParser(number))
@@ -59,7 +60,7 @@ async function push(file: string | undefined, flags: Flags): Promise<void> {
   // A rollback must be possible with no good file at hand.
   const opened = aboutHistory && flags.redis && file === undefined ? undefined : openPolicyFile(file);
   if (opened && !aboutHistory) assertNotEmpty(opened.document, opened.file);
-  const settings = redisOf(opened, flags.redis);
+  const settings = redisOf(opened, flags);
   const name = flags.name ?? opened?.policy.follow ?? DEFAULT_FOLLOW;
   if (name === false) throw new Error('The policy has "follow: false", so no instance would take it.');
   const where = `"${name}" in Redis at ${describeRedis(settings)}`;
@@ -90,12 +91,13 @@ async function push(file: string | undefined, flags: Flags): Promise<void> {
   }
 }
 
-function redisOf(opened: PolicyFile | undefined, url: string | undefined): RedisSettings {
+function redisOf(opened: PolicyFile | undefined, flags: Flags): RedisSettings {
   const written = opened?.policy.redis;
+  const { redis: url, prefix = written?.prefix } = flags;
   // Credentials in the policy are for the policy's server, so they are not sent to another.
-  if (url !== undefined) return { url: parseRedisUrl(url), prefix: written?.prefix, cluster: written?.cluster };
+  if (url !== undefined) return { url: parseRedisUrl(url), prefix, cluster: written?.cluster };
   if (written === undefined) throw new Error('The policy names no Redis. Add "redis" to it, or give --redis.');
-  return written;
+  return { ...written, prefix };
 }
 
 async function earlier(history: PolicyHistory, number: number, where: string): Promise<Published> {

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { describeLosses } from '../../bench/overload/losses.mjs';
 import { lineChart } from '../../bench/support/chart.mjs';
 import { alternate } from '../../bench/support/measure.mjs';
-import { formatPercent, formatTable } from '../../src/cli/load/format.ts';
+import { formatPercent, formatTable } from '../../src/cli/format.ts';
 
 test('rounds alternate their order, and give medians', async () => {
   const order = [];

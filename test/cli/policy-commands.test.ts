@@ -66,7 +66,7 @@ test('explain shows the class, the caller and the limits', async () => {
   const [keyed, trusted, untrusted, malformed] = await Promise.all([
     explain('POST /checkout/7', '-H', 'x-api-key: gold-0123456789abcdef', '--json'),
     explain('GET', '/a', ...forwarded, '--from', '10.0.0.1', '--json'),
-    explain('post /CHECKOUT', ...forwarded),
+    explain('post /CHECKOUT', ...forwarded, '-H', 'X-Request-Start: t=1700000000'),
     explain('checkout'),
   ]);
   expect(parsed(keyed)).toMatchObject({
@@ -80,7 +80,7 @@ test('explain shows the class, the caller and the limits', async () => {
   expect(parsed(trusted)).toMatchObject({ priority: 'high', priorityFrom: 'header', caller: '198.51.100.7' });
   expect(untrusted.output).toMatch(/Class +normal/);
   expect(untrusted.output).toContain('keys (line 9): 100/min for 127.0.0.1, token-bucket, costs 5');
-  expect(untrusted.output).toContain('127.0.0.1 is not in trustedProxies');
+  expect(untrusted.output).toContain('x-request-start: 127.0.0.1 is not in trustedProxies');
   expect(malformed.code).toBe(2);
 });
 

@@ -1,4 +1,4 @@
-import { formatNumber, formatPercent, formatTable } from '../load/format.ts';
+import { formatNumber, formatPercent, formatTable } from '../format.ts';
 import { outcomeOf } from '../load/tally.ts';
 import { type Capacity, HELD_SHARE, type Step } from './measure.ts';
 import { bracket } from './search.ts';

@@ -1,4 +1,4 @@
-import { formatNumber, formatPercent, formatTable } from '../load/format.ts';
+import { formatNumber, formatPercent, formatTable } from '../format.ts';
 import type { LoadResult } from '../load/phase-record.ts';
 import type { Counts } from '../load/tally.ts';
 import { MIX } from './example.ts';

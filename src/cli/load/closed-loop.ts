@@ -4,8 +4,6 @@ import { type Counts, outcomeOf, Tally } from './tally.ts';
 
 export interface Throughput extends Counts {
   readonly servedPerSecond: number;
-  /** How busy the generator was, from 0 to 1. Near 1, it may have been the limit. */
-  readonly generatorUtilization: number;
 }
 
 /**
@@ -37,11 +35,9 @@ export async function measureThroughput(
   await sleep(warmupMs);
   tally = new Tally(Infinity);
   const startMs = performance.now();
-  const loopAtStart = performance.eventLoopUtilization();
   await sleep(durationMs);
   const counts = tally.counts(performance.now() - startMs);
-  const generatorUtilization = performance.eventLoopUtilization(loopAtStart).utilization;
   running = false;
   pool.close('stopped');
-  return { ...counts, servedPerSecond: counts.goodput, generatorUtilization };
+  return { ...counts, servedPerSecond: counts.goodput };
 }

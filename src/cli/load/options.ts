@@ -1,18 +1,6 @@
 // Option parsers for the commands that make load.
-import { InvalidArgumentError } from 'commander';
 import { parseDuration, parseRate } from '../../policy/units.ts';
 import { MAX_DURATION_MS, MAX_RATE_PER_SECOND } from './plan.ts';
-
-/** Makes commander report a parser's error under the option's name. */
-export function optionParser<Value>(parse: (text: string) => Value): (text: string) => Value {
-  return (text) => {
-    try {
-      return parse(text);
-    } catch (error) {
-      throw new InvalidArgumentError((error as Error).message);
-    }
-  };
-}
 
 /** `500`, `500/s` or `30000/min`, as whole requests a second. */
 export function parseLoadRate(text: string): number {

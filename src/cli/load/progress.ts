@@ -1,4 +1,4 @@
-import { formatNumber } from './format.ts';
+import { formatNumber } from '../format.ts';
 import type { Progress } from './open-loop.ts';
 
 const BAR_WIDTH = 16;

@@ -1,5 +1,15 @@
-import { Option } from 'commander';
-import { optionParser } from './load/options.ts';
+import { InvalidArgumentError, Option } from 'commander';
+
+/** Makes commander report a parser's error under the option's name. */
+export function optionParser<Value>(parse: (text: string) => Value): (text: string) => Value {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError((error as Error).message);
+    }
+  };
+}
 
 /** `-H` as curl has it. Its value is a list of names and values. */
 export function headerOption(): Option {
