@@ -13,8 +13,9 @@ export interface PolicyDocument {
 }
 
 export const MOST_POLICY_BYTES = 1024 * 1024;
-// Text copied from a web page is often indented with these.
+// Text copied from a web page often holds these, and neither can be seen.
 const NO_BREAK_SPACE = '\u00a0';
+const ZERO_WIDTH_SPACE = '\u200b';
 
 // The library's own words quote the text, which may hold a secret, or speak of its internals.
 const SYNTAX_FAULTS: Partial<Record<YAMLError['code'], string>> = {
@@ -26,7 +27,8 @@ const SYNTAX_FAULTS: Partial<Record<YAMLError['code'], string>> = {
   BAD_ALIAS: 'A value that starts with "*" or "&" must be in quotes.',
   BAD_SCALAR_START: 'A value that starts with this character must be in quotes.',
   TAG_RESOLVE_FAILED: 'A value that starts with "!" must be in quotes.',
-  UNEXPECTED_TOKEN: 'This is not valid YAML. Check the brackets, quotes and indentation.',
+  UNEXPECTED_TOKEN:
+    'This is not valid YAML. Check the brackets, quotes and indentation. Within { }, quote a path such as /a/{id}.',
 };
 
 /** `source` names the text in a PolicyError. */
@@ -44,6 +46,7 @@ export function parseDocument(text: string, source: string): PolicyDocument {
   const masked = text
     .replace(/\r\n?/g, '\n')
     .replaceAll(NO_BREAK_SPACE, ' ')
+    .replaceAll(ZERO_WIDTH_SPACE, '')
     .replace(REFERENCE, (reference) => `\uE000${references.push(reference) - 1}\uE001`);
   const unmask = (value: string): string =>
     value.includes('\uE000') ? value.replace(/\uE000(\d+)\uE001/g, (all, at: number) => references[at] ?? all) : value;

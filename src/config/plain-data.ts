@@ -1,5 +1,5 @@
 // A YAML document as plain objects, with aliases and merges resolved within limits.
-import type { Document, Node } from 'yaml';
+import type { Document, Node, Scalar } from 'yaml';
 import { isMapping } from '../policy/fields.ts';
 import type { Yaml } from './libraries.ts';
 
@@ -8,6 +8,8 @@ export type Fail = (offset: number | undefined, message: string) => never;
 
 const MOST_ALIASES = 10_000;
 const MOST_MERGED_KEYS = 100_000;
+// Word processors and chat programs curl quotes, which YAML then takes for part of the value.
+const CURLY_QUOTED = /^[‘’“”](.*)[‘’“”]$/s;
 
 /** An alias gives the same data as its anchor, not a copy, so a file that multiplies them costs nothing here. */
 export function plainData(
@@ -29,16 +31,17 @@ export function plainData(
     let data: unknown = null;
     if (yaml.isSeq(node)) data = node.items.map(convert);
     else if (yaml.isMap(node)) data = convertPairs(node.items);
-    else if (yaml.isScalar(node)) data = convertScalar(node.value, node.source);
+    else if (yaml.isScalar(node)) data = convertScalar(node);
     const anchor = (node as Node | null)?.anchor;
     if (anchor) anchors.set(anchor, data);
     return data;
   }
 
   /** A number that would not print as it was written, such as version 1.10 or key 007, stays text. */
-  function convertScalar(value: unknown, written: string | undefined): unknown {
+  function convertScalar({ value, source: written, type }: Scalar): unknown {
     if (typeof value === 'number' && String(value) !== written) return written;
-    return typeof value === 'string' ? unmask(value) : value;
+    if (typeof value !== 'string') return value;
+    return unmask(type === 'PLAIN' ? value.replace(CURLY_QUOTED, '$1') : value);
   }
 
   function convertPairs(pairs: readonly { key: unknown; value: unknown }[]): unknown {

@@ -14,6 +14,13 @@ export interface Warning {
 /** Stands for text that no pattern names. */
 const UNNAMED = '\0';
 
+/** Paths that are valid, but match only themselves to the letter. */
+const LITERAL_TRAPS: readonly (readonly [RegExp, string])[] = [
+  [/\/(?:\[[^/]+\]|<[^/]+>|\{\*\w+\})(?:\/|$)/, 'Its path has brackets, which match only themselves. Use :id or **.'],
+  [/[,;](?:\/|$)/, 'Its path has a comma or semicolon, which matches only itself. A rule takes one path.'],
+  [/\ufffd/, 'Its path has a character that could not be read. Save the file as UTF-8.'],
+];
+
 export function reviewPolicy({ routes, limits, trustedProxies }: Policy): Warning[] {
   const index = new PathIndex(routes.map(({ match }) => surePattern(match.path ?? '/**')));
   const warnings: Warning[] = [];
@@ -54,6 +61,13 @@ export function reviewPolicy({ routes, limits, trustedProxies }: Policy): Warnin
       warn('It never applies to a health probe. Give the path a route with a priority to change that.');
     }
   });
+
+  for (const [section, rules] of Object.entries({ routes, limits })) {
+    for (const [at, { match }] of rules.entries()) {
+      const [, message] = LITERAL_TRAPS.find(([trap]) => trap.test(match.path ?? '')) ?? [];
+      if (message !== undefined) warnings.push({ path: [section, at], message });
+    }
+  }
 
   if (trustedProxies.some((range) => range.endsWith('/0'))) {
     const message = 'It trusts every address, so any client can choose its own address and priority.';

@@ -75,8 +75,14 @@ describe('reading', () => {
     ['Windows', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
     ['a Latin-1 editor', Buffer.from(`# café\n${YAML}`, 'latin1')],
     ['a web page', YAML.replaceAll(' ', '\u00a0')],
+    ['a wiki that lets paths wrap', YAML.replaceAll('/', '/\u200b')],
+    ['a word processor', YAML.replace('free', '‘free’').replace('POST /checkout/**', '“$&”')],
     ['a templating tool', `---\n${YAML}---\n`],
   ])('a file saved by %s', (_, contents) => expect(readFile(contents)).toEqual(read(YAML)));
+
+  test('curly quotes within real ones are part of the value', () => {
+    expect(read(`routes: { match: /a, name: '“a”' }`).routes[0].name).toBe('“a”');
+  });
 
   test('an empty file starts with the defaults, but replaces no running policy', () => {
     expect(readFile('# nothing yet\n')).toEqual(DEFAULT_POLICY);
@@ -194,6 +200,7 @@ describe('problems', () => {
     ['routes:\n- match: PSOT /a', 'Did you mean "POST"?'],
     ['routes:\n- match: login', 'needs a path that starts with "/"'],
     ['routes:\n- match: /a?b=1', 'has a query'],
+    ['routes:\n- { match: /a/{id} }', 'quote a path such as /a/{id}'],
     ['routes:\n- match: /a/.*', 'looks like a regular expression'],
     ['routes:\n- match: [/a, /b]', 'p.yaml:2: routes[0].match: It must be one value, or a mapping'],
     ['routes:\n- match:\n    path:\n  priority: exempt', 'p.yaml:2: routes[0].match: It names nothing'],

@@ -38,6 +38,17 @@ test('a limit on exempt requests or on a probe never applies', () => {
   expect(warningsOf({ routes: [...takenBack, exempt], limits })).toEqual([]);
 });
 
+test.each(['/users/[id]', '/[...slug]/edit', '/users/<int:id>', '/{*splat}', '/a,/b', '/a,', '/a;', '/caf\ufffd'])(
+  '%s would match only itself',
+  (match) => {
+    expect(warningsOf({ routes: [{ match }], limits: [{ match, allow: '1/s' }] })).toEqual(['routes 0', 'limits 0']);
+  },
+);
+
+test.each(['/users/{id}', '/pages/[id].js', '/at/1,2', '/café'])('%s is an ordinary path', (match) => {
+  expect(warningsOf({ routes: [{ match }] })).toEqual([]);
+});
+
 test('settings with no effect, and trust in everyone', () => {
   const routes = [
     { match: '/a', priority: 'exempt', maxConcurrency: 2 },

@@ -26,7 +26,7 @@ export function corsOriginsSchema(f: Fields): Field<string[]> {
 }
 
 /** One variable often holds a whole list. */
-function wordsOf(value: unknown): string[] {
+export function wordsOf(value: unknown): string[] {
   return String(value).match(/[^\s,]+/g) ?? [];
 }
 

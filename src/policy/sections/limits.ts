@@ -11,6 +11,7 @@ import { type Ipaddr, parseRanges } from '../addresses.ts';
 import type { Field, Fields } from '../fields.ts';
 import type { Rate } from '../policy.ts';
 import { parseRate } from '../units.ts';
+import { wordsOf } from './clients.ts';
 import { describeMatch, headerNameSchema, matchSchema, type Match, type MatchInput } from './match.ts';
 import { uniqueNames } from './routes.ts';
 
@@ -79,7 +80,7 @@ export function limitsSchema(f: Fields, ipaddr: () => Ipaddr): Field<LimitRule[]
     addresses: f.optional(
       f.list(
         "Clients' addresses.",
-        f.scalar('An address, a CIDR range, loopback or private.', (value) => parseClients(String(value), ipaddr())),
+        f.scalar('An address, a CIDR range, loopback or private.', (value) => parseClients(value, ipaddr())),
       ),
     ),
     burst,
@@ -162,8 +163,8 @@ function parseAllowance(value: unknown): Rate | 'unlimited' {
   return /^\s*unlimited\s*$/i.test(String(value)) ? 'unlimited' : parseRate(value);
 }
 
-function parseClients(text: string, library: Ipaddr): string[] {
-  const ranges = (text.match(/[^\s,]+/g) ?? []).flatMap((word) => parseRanges(word, library));
+function parseClients(value: unknown, library: Ipaddr): string[] {
+  const ranges = wordsOf(value).flatMap((word) => parseRanges(word, library));
   if (ranges.every((range) => range.includes('/'))) return ranges;
   throw new RangeError('Clients on a Unix socket have no address to tell them apart by.');
 }
