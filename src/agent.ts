@@ -10,7 +10,7 @@ import { serveWorkers } from './cluster/primary.ts';
 import { workerCount } from './cluster/worker.ts';
 import { loadIpaddr } from './config/libraries.ts';
 import type { LoadedPolicy } from './config/load.ts';
-import { watchPolicy } from './config/watch.ts';
+import { watchPolicy, type PolicyWatcher } from './config/watch.ts';
 import { Engine } from './engine/engine.ts';
 import type { Quotas } from './engine/quotas/quotas.ts';
 import type { Scope } from './engine/ticket.ts';
@@ -55,7 +55,7 @@ export class Agent {
   /** What `stop` undoes, besides the parts. */
   readonly #undo: (() => void)[] = [];
   #stopTicking: (() => void) | undefined = undefined;
-  #stopWatching: (() => void) | undefined = undefined;
+  #watcher: PolicyWatcher | undefined = undefined;
   #ticks = 0;
   #accepted = 0;
 
@@ -110,14 +110,8 @@ export class Agent {
 
   /** For a policy from the app's code, which may name another file or Redis to follow. */
   replace(loaded: LoadedPolicy): void {
-    const { file, policy } = this.#loaded;
-    const follows = (other: Policy): string => JSON.stringify([other.redis, other.follow]);
-    const moved = (loaded.file ?? file) !== file || follows(loaded.policy) !== follows(policy);
     this.#apply(loaded);
-    if (!moved || !this.#stopWatching) return;
-    this.#stopWatching();
-    this.#stopWatching = undefined;
-    this.#watch();
+    guarded(this.reporter, 'reload', () => this.#watcher?.adopt(loaded));
   }
 
   snapshot(): AgentSnapshot {
@@ -134,7 +128,7 @@ export class Agent {
   stop(): void {
     this.engine.update({ ...this.#loaded.policy, mode: 'off' });
     const parts = this.#parts.map((part) => () => part.stop());
-    for (const undo of [...this.#undo, this.#stopTicking, this.#stopWatching, ...parts, () => this.#quotas.close()]) {
+    for (const undo of [...this.#undo, this.#stopTicking, this.#watcher?.stop, ...parts, () => this.#quotas.close()]) {
       if (undo) guarded(this.reporter, 'stop', undo);
     }
   }
@@ -155,7 +149,7 @@ export class Agent {
 
   #watch(): void {
     guarded(this.reporter, 'reload', () => {
-      this.#stopWatching ??= watchPolicy(this.#loaded, (next) => this.#apply(next), this.reporter);
+      this.#watcher ??= watchPolicy(this.#loaded, (next) => this.#apply(next), this.reporter);
     });
   }
 

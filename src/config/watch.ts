@@ -1,4 +1,4 @@
-// Keeps a running agent's policy current. Of an edit to the file and a push to Redis, the later wins.
+// Keeps a running agent's policy current. Of an edit, a push to Redis and a policy from code, the latest wins.
 import type { Clock } from '../base/clock.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { backgroundClock } from '../platform/clock.ts';
@@ -11,8 +11,14 @@ import { loadPushedPolicy } from './pushed.ts';
 import { watchFile } from './watch-file.ts';
 import { watchRedis } from './watch-redis.ts';
 
+export interface PolicyWatcher {
+  /** Takes a policy that the app's code has applied as the local one. The file stays watched unless it names another. */
+  readonly adopt: (loaded: LoadedPolicy) => void;
+  readonly stop: () => void;
+}
+
 /**
- * Follows the file that `loaded` came from, and the Redis that it names, until the returned function is called.
+ * Follows the file that `loaded` came from, and the Redis that it names.
  * A bad update is reported and skipped. Only the local policy says which Redis to follow,
  * so that no push can cut an instance off from the next one.
  */
@@ -21,10 +27,12 @@ export function watchPolicy(
   apply: (loaded: LoadedPolicy) => void,
   reporter: Reporter,
   clock: Clock = backgroundClock,
-): () => void {
-  const { file } = loaded;
+): PolicyWatcher {
+  /** The latest policy from the file or from code. It bounds a push, and comes back when one is withdrawn. */
   let local = loaded;
   let running = loaded;
+  let fileVersion: string | undefined;
+  let stopWatchingFile: (() => void) | undefined;
   let followed: string | undefined;
   let stopFollowing: (() => void) | undefined;
 
@@ -43,14 +51,23 @@ export function watchPolicy(
     }
   }
 
-  function onEdited(path: string): void {
-    const next = update(path, () => {
-      const text = readPolicyFile(path);
-      return versionOf(text) === local.version ? undefined : { ...loadPolicyUpdate(text, path), file };
-    });
-    if (next === undefined) return;
-    local = next;
+  function adopt(next: LoadedPolicy): void {
+    local = running = next;
+    const { file } = next;
+    if (file !== undefined) {
+      fileVersion = next.version;
+      stopWatchingFile?.();
+      stopWatchingFile = watchFile(file, () => onEdited(file), clock);
+    }
     follow(next.policy);
+  }
+
+  function onEdited(file: string): void {
+    const next = update(file, () => {
+      const text = readPolicyFile(file);
+      return versionOf(text) === fileVersion ? undefined : { ...loadPolicyUpdate(text, file), file };
+    });
+    if (next !== undefined) adopt(next);
   }
 
   function onPushed({ number, text }: Published): void {
@@ -67,10 +84,12 @@ export function watchPolicy(
     stopFollowing = redis && name !== false ? watchRedis(redis, name, onPushed, reporter, clock) : undefined;
   }
 
-  follow(loaded.policy);
-  const stopWatching = file === undefined ? undefined : watchFile(file, () => onEdited(file), clock);
-  return () => {
-    stopWatching?.();
-    stopFollowing?.();
+  adopt(loaded);
+  return {
+    adopt,
+    stop() {
+      stopWatchingFile?.();
+      stopFollowing?.();
+    },
   };
 }

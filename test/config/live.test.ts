@@ -146,6 +146,39 @@ describe.skipIf(!redisServer)('pushing', () => {
     expect((await push('follow: checkout')).output).not.toContain('note:');
   });
 
+  test('the policy given to update() bounds a push, and comes back when that is withdrawn', async () => {
+    const { redis, base, push } = await fleet();
+    const redirecting = (origin) => `routes: [{ match: /a, priority: high, whenBusy: { redirect: '${origin}' } }]\n`;
+    const app = await startEcho(base + redirecting('https://old.example'));
+    const routes = [{ match: '/a', priority: 'low', whenBusy: { redirect: 'https://new.example' } }];
+    await app.send('/update', { 'x-policy': JSON.stringify({ redis: redis.url, routes }) });
+
+    await push(redirecting('https://old.example'));
+    await app.printed(/Kept the last good policy.*may redirect only/);
+    await push(redirecting('https://new.example'));
+    await hasClass(app, 'high');
+    await push('', ['--withdraw']);
+    await hasClass(app, 'low');
+  });
+
+  test('the file is still watched after an update() that drops Redis', async () => {
+    const { base } = await fleet();
+    const app = await startEcho(base);
+    await app.send('/update', { 'x-policy': '{}' });
+    replace(app.policyFile, classed('high'));
+    await hasClass(app, 'high');
+  });
+
+  test('a service with a prefix can be rolled back with no file', async () => {
+    const { redis } = await fleet();
+    const own = `redis: { url: '${redis.url}', prefix: checkout }\n`;
+    const app = await startEcho(own);
+    await runCli(['push'], { cwd: scratch({ 'spillway.yaml': own + classed('high') }) });
+    await hasClass(app, 'high');
+    await runCli(['push', '--redis', redis.url, '--prefix', 'checkout', '--withdraw']);
+    await hasClass(app, 'normal');
+  });
+
   test('works on a Cluster', async () => {
     const { base, push } = await fleet(startRedisCluster);
     const app = await startEcho(base);

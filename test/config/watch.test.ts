@@ -16,14 +16,14 @@ function watching(file = join(scratch({ 'p.yaml': policyOf('first') }), 'p.yaml'
   const reporter = { log: (level, _, message) => level === 'warn' && warnings.push(message), fault: vi.fn() };
   const loaded = loadPolicy(file);
   beforeWatching(file);
-  const stop = watchPolicy(loaded, apply, reporter, clock);
+  const { adopt, stop } = watchPolicy(loaded, apply, reporter, clock);
   onTestFinished(stop);
   clock.advance(1000);
   const after = (change, ms = 1500) => {
     change();
     clock.advance(ms);
   };
-  return { file, clock, apply, applied, warnings, reporter, stop, after };
+  return { file, clock, apply, applied, warnings, reporter, adopt, stop, after };
 }
 
 test('an edit applies within 1.5 s, and a touch does not count as one', () => {
@@ -35,6 +35,24 @@ test('an edit applies within 1.5 s, and a touch does not count as one', () => {
 
 test('an edit between loading and watching is not missed', () => {
   expect(watching(undefined, (file) => writeFileSync(file, policyOf('early'))).applied).toEqual(['/early']);
+});
+
+test('a policy from code outlasts a touch of the file, but not an edit', () => {
+  const { file, applied, adopt, after } = watching();
+  adopt(loadPolicy({ mode: 'shadow' }));
+  after(() => utimesSync(file, 1, 1));
+  expect(applied).toEqual([]);
+  after(() => writeFileSync(file, policyOf('other')));
+  expect(applied).toEqual(['/other']);
+});
+
+test('a file named in code is watched in place of the first', () => {
+  const { file, applied, adopt, after } = watching();
+  const second = join(scratch({ 'q.yaml': policyOf('second') }), 'q.yaml');
+  adopt(loadPolicy(second));
+  after(() => writeFileSync(file, policyOf('ignored')));
+  after(() => writeFileSync(second, policyOf('edited')));
+  expect(applied).toEqual(['/edited']);
 });
 
 test('a file replaced by rename is followed, time after time', () => {
