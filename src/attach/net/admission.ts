@@ -1,6 +1,7 @@
 import { Pacer } from '../../admission/pacer.ts';
+import { peerAddress } from '../../base/peer.ts';
 import { REASONS } from '../../base/refusal.ts';
-import type { Reporter } from '../../base/reporter.ts';
+import { guarded, type Reporter } from '../../base/reporter.ts';
 import { loadIpaddr } from '../../config/libraries.ts';
 import { backgroundClock, foregroundClock } from '../../platform/clock.ts';
 import { Identity } from '../../policy/identity.ts';
@@ -30,6 +31,7 @@ const NO_LIMITS: ConnectionSettings = { maxWaiting: 0, maxWaitMs: Infinity };
 /** Decides for each new connection: now, later or never. */
 export class ConnectionAdmission {
   readonly #dependencies: AdmissionDependencies;
+  readonly #reporter: Reporter;
   readonly #pacer: Pacer;
   readonly #refuser = new Refuser(backgroundClock, (held) => this.#isProbe(held));
   readonly #addresses = new AddressTable();
@@ -45,7 +47,7 @@ export class ConnectionAdmission {
   readonly #events: WaiterEvents = {
     started: ({ arrivedAt }) => {
       this.#counts.accepted++;
-      this.#guarded('connection', undefined, () => this.#followWorkers());
+      guarded(this.#reporter, 'connection', () => this.#followWorkers());
       this.#counts.delayed++;
       this.#counts.waitMs += foregroundClock.now() - arrivedAt;
     },
@@ -64,7 +66,9 @@ export class ConnectionAdmission {
 
   constructor(dependencies: AdmissionDependencies) {
     this.#dependencies = dependencies;
-    this.#pacer = new Pacer(foregroundClock, () => this.#guarded('connection-pressure', 0, dependencies.pressure));
+    this.#reporter = dependencies.reporter;
+    const pressure = (): number => guarded(this.#reporter, 'connection-pressure', dependencies.pressure) ?? 0;
+    this.#pacer = new Pacer(foregroundClock, pressure);
   }
 
   update(policy: Policy): void {
@@ -78,23 +82,7 @@ export class ConnectionAdmission {
 
   /** True if the arrival is kept from the app, for now or for good. It runs none of the app's code. */
   divert(arrival: Arrival): boolean {
-    return this.#guarded('connection', false, () => {
-      this.#followWorkers();
-      const overCap = arrival.kind === 'upgrade' ? undefined : this.#count(arrival);
-      if (this.#policy.mode === 'shadow') {
-        const outcome = overCap ?? this.#pacer.rehearse();
-        if (outcome === 'delayed') this.#counts.shadowDelayed++;
-        else if (outcome !== 'passed') this.#shadowRefused[outcome] = (this.#shadowRefused[outcome] ?? 0) + 1;
-      } else if (overCap) {
-        this.#refuse(arrival, overCap);
-        return true;
-      } else if (!this.#pacer.tryPass()) {
-        this.#pacer.enqueue(new ConnectionWaiter(arrival, foregroundClock.now(), this.#events));
-        return true;
-      }
-      this.#counts.accepted++;
-      return false;
-    });
+    return guarded(this.#reporter, 'connection', () => this.#decide(arrival)) ?? false;
   }
 
   snapshot(): ConnectionsSnapshot {
@@ -111,6 +99,24 @@ export class ConnectionAdmission {
 
   get #open(): number {
     return Math.max(0, this.#dependencies.openCount() - this.#refuser.lingering);
+  }
+
+  #decide(arrival: Arrival): boolean {
+    this.#followWorkers();
+    const overCap = arrival.kind === 'upgrade' ? undefined : this.#count(arrival);
+    if (this.#policy.mode === 'shadow') {
+      const outcome = overCap ?? this.#pacer.rehearse();
+      if (outcome === 'delayed') this.#counts.shadowDelayed++;
+      else if (outcome !== 'passed') this.#shadowRefused[outcome] = (this.#shadowRefused[outcome] ?? 0) + 1;
+    } else if (overCap) {
+      this.#refuse(arrival, overCap);
+      return true;
+    } else if (!this.#pacer.tryPass()) {
+      this.#pacer.enqueue(new ConnectionWaiter(arrival, foregroundClock.now(), this.#events));
+      return true;
+    }
+    this.#counts.accepted++;
+    return false;
   }
 
   #followWorkers(): void {
@@ -133,7 +139,7 @@ export class ConnectionAdmission {
   #count({ socket }: Arrival): ConnectionRefusal | undefined {
     const { max, maxPerAddress } = this.#settings;
     if (max !== undefined && this.#open > max) return 'max-connections';
-    if (maxPerAddress === undefined || socket.remoteAddress === undefined) return undefined;
+    if (maxPerAddress === undefined || peerAddress(socket) === undefined) return undefined;
     const identity = (this.#identity ??= new Identity(this.#policy, loadIpaddr));
     const peer = { headers: {}, socket };
     if (identity.trusts(peer)) return undefined;
@@ -151,28 +157,21 @@ export class ConnectionAdmission {
       if (!refused) return void this.#counts.accepted++;
       this.#refused[reason] = (this.#refused[reason] ?? 0) + 1;
       if (reason === 'closing') return;
-      this.#dependencies.reporter.log('warn', 'connection-refused', `Refusing new connections. ${REASONS[reason]}`);
+      this.#reporter.log('warn', 'connection-refused', `Refusing new connections. ${REASONS[reason]}`);
     };
-    this.#guarded('connection-refusal', undefined, () => this.#refuser.refuse(arrival, refusal, decided, held));
+    guarded(this.#reporter, 'connection-refusal', () => this.#refuser.refuse(arrival, refusal, decided, held));
+  }
+
+  #isProbe(held: HeldSocket): boolean {
+    return guarded(this.#reporter, 'connection-probe', () => this.#asksForExempt(held)) ?? false;
   }
 
   /** An orchestrator opens a new connection for each probe, and restarts a process that keeps it waiting. */
-  #isProbe({ firstChunk, socket }: HeldSocket): boolean {
-    return this.#guarded('connection-probe', false, () => {
-      const head = firstChunk?.toString('latin1', 0, 2048) ?? '';
-      const [, method, url] = /^(GET|HEAD) (\S+) HTTP\/1/.exec(head) ?? [];
-      if (url === undefined || /\nupgrade:/i.test(head)) return false;
-      this.#router ??= new Router(this.#policy, new RouteNames());
-      return this.#router.resolve({ method, url, headers: {}, socket }).priority === 'exempt';
-    });
-  }
-
-  #guarded<Result>(stage: string, fallback: Result, run: () => Result): Result {
-    try {
-      return run();
-    } catch (error) {
-      this.#dependencies.reporter.fault(stage, error);
-      return fallback;
-    }
+  #asksForExempt({ firstChunk, socket }: HeldSocket): boolean {
+    const head = firstChunk?.toString('latin1', 0, 2048) ?? '';
+    const [, method, url] = /^(GET|HEAD) (\S+) HTTP\/1/.exec(head) ?? [];
+    if (url === undefined || /\nupgrade:/i.test(head)) return false;
+    this.#router ??= new Router(this.#policy, new RouteNames());
+    return this.#router.resolve({ method, url, headers: {}, socket }).priority === 'exempt';
   }
 }

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Clock } from '../../base/clock.ts';
+import { peerAddress } from '../../base/peer.ts';
 import type { Refusal } from '../../base/refusal.ts';
 import { refusalAnswer } from '../answer.ts';
 import { HeldSocket } from './hold.ts';
@@ -66,7 +67,7 @@ export class Refuser {
 
 /** A clean close would tell a client that only sends that its bytes were taken. Unix sockets cannot be reset. */
 function reset(socket: Socket): void {
-  if (socket.remoteAddress === undefined || 'encrypted' in socket) socket.destroy();
+  if (peerAddress(socket) === undefined || 'encrypted' in socket) socket.destroy();
   else socket.resetAndDestroy();
 }
 
