@@ -2,6 +2,7 @@ import { PRIORITIES, parsePriority, type Priority } from '../base/priority.ts';
 import { Batcher, type BatchSettings } from '../outbound/batcher.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import { workContext } from '../platform/context.ts';
+import { detachedContext } from './context.ts';
 
 export interface BatchOptions {
   /** The most items in one backend call. Default 100. */
@@ -72,16 +73,7 @@ export function batch<Item>(sendAll: (items: Item[]) => unknown, options: BatchO
 /** A batch must not inherit the class, deadline or signal of whichever caller happened to fill it. */
 function onBehalfOfAll(priority: Priority, send: () => unknown): unknown {
   if (priority === 'normal' && !workContext.getStore()) return send();
-  let signal: AbortSignal | undefined;
-  const context = {
-    priority,
-    degraded: false,
-    deadlineAt: Infinity,
-    get signal() {
-      return (signal ??= new AbortController().signal);
-    },
-  };
-  return workContext.run(context, send);
+  return workContext.run(detachedContext(priority), send);
 }
 
 function settingsOf(options: BatchOptions, functionName: string): BatchSettings {

@@ -43,6 +43,11 @@ class Reprioritized implements WorkContext {
   }
 }
 
+/** For work that belongs to no one request: it has a class, and no deadline or signal. */
+export function detachedContext(priority: Priority): WorkContext {
+  return new Reprioritized(priority, NO_REQUEST);
+}
+
 export function current(): Current {
   return workContext.getStore() ?? NO_REQUEST;
 }

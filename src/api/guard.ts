@@ -1,5 +1,6 @@
 import { onAbort } from '../base/abort.ts';
 import { ShedError } from '../base/refusal.ts';
+import { guarded } from '../base/reporter.ts';
 import type { Call } from '../outbound/call.ts';
 import { answerIn, isTimeout } from '../outbound/outcome.ts';
 import type { Protection } from '../outbound/protection.ts';
@@ -63,15 +64,18 @@ function run(protection: Protection, call: Call, work: () => unknown, options: O
   } catch (error) {
     result = Promise.reject(error);
   }
+  // Reading the app's value, or asking its `isFailure`, may throw. The caller must still get what its work gave.
+  const { reporter } = protection.dependencies;
   return result.then(
     (value) => {
       const { breaker, throttle } = protection.settings;
-      if ((breaker || throttle) && typeof value === 'object') judge(protection, () => finishIfAnswered(call, value));
+      if ((breaker || throttle) && typeof value === 'object')
+        guarded(reporter, 'guard', () => finishIfAnswered(call, value));
       call.finish('success');
       return value;
     },
     (error: unknown) => {
-      judge(protection, () => finishThrown(call, error, options?.isFailure));
+      guarded(reporter, 'guard', () => finishThrown(call, error, options?.isFailure));
       call.finish('failure');
       throw error;
     },
@@ -81,15 +85,6 @@ function run(protection: Protection, call: Call, work: () => unknown, options: O
 async function refuse(error: ShedError, options: Options): Promise<unknown> {
   if (!options?.fallback) throw error;
   return options.fallback(error);
-}
-
-/** Reading the app's value, or asking its `isFailure`, may throw. The caller must still get what its work gave. */
-function judge(protection: Protection, finish: () => void): void {
-  try {
-    finish();
-  } catch (error) {
-    protection.dependencies.reporter.fault('guard', error);
-  }
 }
 
 function finishIfAnswered(call: Call, value: unknown): void {
