@@ -1,3 +1,4 @@
+import { PRIORITIES } from '../base/priority.ts';
 import type { BreakerSettings } from '../policy/sections/outbound.ts';
 
 export type BreakerState = 'closed' | 'open' | 'half-open';
@@ -18,8 +19,10 @@ export class Breaker {
   #fadedAt = 0;
   #closed = true;
   #pass = 1;
-  #nextProbeAt = 0;
-  #probing = false;
+  /** By class, when it may next probe. */
+  readonly #openUntil = PRIORITIES.map(() => 0);
+  /** The probe that is under way. One that never ends must not block the next for ever. */
+  #probe: { readonly rank: number; readonly overdueAt: number } | undefined = undefined;
   #goodProbes = 0;
 
   constructor(settings: BreakerSettings) {
@@ -32,16 +35,14 @@ export class Breaker {
 
   state(now: number): BreakerState {
     if (this.#closed) return 'closed';
-    return this.#probing || now >= this.#nextProbeAt ? 'half-open' : 'open';
+    return this.#probe || now >= this.#openUntil.at(-1)! ? 'half-open' : 'open';
   }
 
   /** Returns a pass, or 0 to refuse. */
-  admit(now: number): number {
+  admit(rank: number, now: number): number {
     if (this.#closed) return this.#pass;
-    if (now < this.#nextProbeAt) return 0;
-    // A probe that never ends must not block the next one for ever.
-    this.#nextProbeAt = now + this.settings.retryAfterMs;
-    this.#probing = true;
+    if (this.waitMs(rank, now) > 0) return 0;
+    this.#probe = { rank, overdueAt: now + this.settings.retryAfterMs };
     return this.#pass;
   }
 
@@ -50,8 +51,8 @@ export class Breaker {
     return this.#closed || pass === this.#pass;
   }
 
-  waitMs(now: number): number {
-    return this.#closed ? 0 : Math.max(0, this.#nextProbeAt - now);
+  waitMs(rank: number, now: number): number {
+    return this.#closed ? 0 : Math.max(now, this.#openUntil[rank]!, this.#probe?.overdueAt ?? now) - now;
   }
 
   record(pass: number, failed: boolean, now: number): void {
@@ -63,31 +64,31 @@ export class Breaker {
     this.#failures++;
     const { minCalls, openAtShare } = this.settings;
     // Half a call of slack, because faded successes never quite reach zero.
-    if (this.#calls >= minCalls && this.#failures + 0.5 > this.#calls * openAtShare) this.#open(now);
+    if (this.#calls >= minCalls && this.#failures + 0.5 > this.#calls * openAtShare) this.#open(0, now);
   }
 
   /** Hands back a pass whose call told nothing, so that another may probe at once. */
   forget(pass: number): void {
-    if (pass !== this.#pass || this.#closed) return;
-    this.#probing = false;
-    this.#nextProbeAt = 0;
+    if (pass === this.#pass) this.#probe = undefined;
   }
 
   #recordProbe(failed: boolean, now: number): void {
-    if (failed) return this.#open(now);
-    this.forget(this.#pass);
+    // An overloaded host fails its least important calls first, so a probe speaks only for its class and those below.
+    if (failed) return this.#open(this.#probe?.rank ?? 0, now);
+    this.#probe = undefined;
     if (++this.#goodProbes < PROBES_TO_CLOSE) return;
     this.#closed = true;
     this.#pass++;
     this.#calls = this.#failures = 0;
   }
 
-  #open(now: number): void {
+  #open(fromRank: number, now: number): void {
     if (this.#closed) this.opens++;
-    this.#closed = this.#probing = false;
+    this.#closed = false;
+    this.#probe = undefined;
     this.#pass++;
     this.#goodProbes = 0;
-    this.#nextProbeAt = now + this.settings.retryAfterMs;
+    this.#openUntil.fill(now + this.settings.retryAfterMs, fromRank);
   }
 
   /** Old calls fade with time, but never below `minCalls`, or a quiet host's breaker could not open. */

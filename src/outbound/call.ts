@@ -117,7 +117,7 @@ export class Call implements Turn, Unticketed {
     const objection = refusal ? undefined : health.recheck(this.rank, this.pass);
     if (refusal) this.end(refusal);
     else if (objection && this.refuse(objection)) engine.finish(this.ticket!, 'ignored');
-    else this.state = 'running';
+    else this.run();
     // With no ticket yet, the gate has refused on arrival, and whoever is entering it takes it from here.
     if (this.ticket) this.onDecided?.();
   }
@@ -133,7 +133,12 @@ export class Call implements Turn, Unticketed {
     const { engine, gate, lane, kind } = this.protection;
     this.inLane = lane.enter(this, kind === 'guard' && this.deadlineAt === Infinity);
     if (!this.inLane) this.ticket = engine.enter(gate, this, AT_GATE, this.priority, this.deadlineAt);
-    if (this.inLane || this.ticket!.state === 'running') this.state = 'running';
+    if (this.inLane || this.ticket!.state === 'running') this.run();
+  }
+
+  private run(): void {
+    this.state = 'running';
+    this.protection.health.noteStarted();
   }
 
   /** False in shadow mode, where the refusal is only counted. */

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { current, guard, mayRetry, ShedError, withPriority } from '../../src/index.ts';
+import { foregroundClock } from '../../src/platform/clock.ts';
 import { workContext } from '../../src/platform/context.ts';
 import { failure, startAgent, until } from '../outbound/support.ts';
 import { runNode } from '../support/process.ts';
@@ -175,6 +176,24 @@ test('when work hangs and its callers give up, no more of it piles up', async ()
   const error = await Promise.any([1, 2, 3].map(() => failure(guard('db', hang))));
   expect(error.reason).toBe('abandoned');
   expect(hang.mock.calls.length).toBeLessThan(53);
+});
+
+test('work that hangs while its callers wait for ever is bounded, until a call ends again', async () => {
+  startAgent();
+  const realNow = foregroundClock.now;
+  let skippedMs = 0;
+  const now = vi.spyOn(foregroundClock, 'now').mockImplementation(() => realNow() + skippedMs);
+  onTestFinished(() => now.mockRestore());
+  let started = 0;
+  const hang = () => guard('db', () => (started++, new Promise(() => {})), { fallback: (error) => error.reason });
+  for (let count = 0; count < 12_000; count++) void hang();
+  expect(started).toBe(12_000);
+
+  skippedMs += 30_000;
+  expect(await Promise.race([hang(), hang(), hang()])).toBe('saturated');
+  skippedMs += 1000;
+  expect(await guard('db', () => 'scout')).toBe('scout');
+  expect(await Promise.all([1, 2].map((value) => guard('db', () => value)))).toEqual([1, 2]);
 });
 
 test('switching to shadow lets waiting work go', async () => {
