@@ -22,6 +22,7 @@ export class Http2Exchange implements RequestFacts, Closable {
   handler: 'unknown' | 'not-called' | 'called' = 'unknown';
   #ending: Ending | undefined = undefined;
   #ticket: Ticket | undefined = undefined;
+  #held = false;
   #trailers: unknown[] | undefined = undefined;
   readonly #engine: Engine;
   readonly #deliver: Deliver;
@@ -76,16 +77,21 @@ export class Http2Exchange implements RequestFacts, Closable {
   /** While it waits, stands in for the listeners that the app has not had the chance to add. */
   hold(ticket: Ticket): void {
     this.#ticket = ticket;
+    this.#held = true;
     this.stream.on('error', ignore).on('trailers', Http2Exchange.#keepTrailers).on('close', Http2Exchange.#leaveQueue);
   }
 
-  start(ticket: Ticket): void {
+  /** `ticket` is to be finished when the handler ends. */
+  own(ticket: Ticket): void {
+    this.#ticket = ticket;
+  }
+
+  start(): void {
     const { stream } = this;
     const rawHeaders = this.#rawHeaders;
     // The other two do no harm, and removing a listener costs as much as adding one.
-    if (this.#ticket) stream.off('error', ignore);
+    if (this.#held) stream.off('error', ignore);
     const trailers = this.#trailers;
-    this.#ticket = ticket;
     this.#rawHeaders = undefined;
     this.#deliver(stream, this.headers, this.#flags, rawHeaders);
     if (trailers) stream.emit('trailers', ...trailers);

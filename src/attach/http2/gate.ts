@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, ServerHttp2Session } from 'node:http2';
 import type { Server } from 'node:net';
-import type { Ticket, Transport } from '../../engine/ticket.ts';
+import type { Passes } from '../../engine/fast-lane.ts';
+import type { Transport } from '../../engine/ticket.ts';
 import { workContext, type WorkContext } from '../../platform/context.ts';
 import { answerFor } from '../answer.ts';
 import { GrpcJsWatcher } from './grpc-js.ts';
@@ -28,8 +29,19 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
     if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, raw);
     const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, deliver, stream, headers, flags, raw));
+    const passes = attachment.appReadsContext ? undefined : engine.pass(exchange);
+    if (passes) return pass(passes, exchange);
     const ticket = engine.admit(exchange, exchange, transport);
     if (ticket.state === 'waiting') exchange.hold(ticket);
+  }
+
+  function pass(passes: Passes, exchange: Http2Exchange): void {
+    try {
+      runListeners(exchange, watcher);
+    } finally {
+      if (exchange.writableEnded) engine.lane.ended(passes);
+      else engine.lane.follow(passes, exchange, exchange, transport);
+    }
   }
 
   gateListeners(server, 'stream', admit);
@@ -39,25 +51,26 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
   });
 }
 
-function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
-  function runListeners(ticket: Ticket<Http2Exchange>): void {
-    watcher.starting = ticket.exchange;
-    try {
-      ticket.exchange.start(ticket);
-    } finally {
-      watcher.starting = undefined;
-    }
+function runListeners(exchange: Http2Exchange, watcher: GrpcJsWatcher): void {
+  watcher.starting = exchange;
+  try {
+    exchange.start();
+  } finally {
+    watcher.starting = undefined;
   }
+}
 
+function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
   return {
     progress: (ticket) => ticket.exchange.progress,
     start(ticket) {
       const { exchange, claim } = ticket;
+      exchange.own(ticket);
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
-      if (!needsContext(attachment, ticket)) return runListeners(ticket);
+      if (!needsContext(attachment, ticket)) return runListeners(exchange, watcher);
       const context = new RequestContext(ticket, exchange);
       emitWithin(context, exchange.stream);
-      workContext.run(context, runListeners, ticket);
+      workContext.run(context, runListeners, exchange, watcher);
     },
     refuse({ exchange, claim }, refusal, redirect) {
       const { stream } = exchange;
@@ -72,7 +85,7 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
       if (!stream.writableEnded) stream.end(answer.body);
     },
     // The stream's own methods report the end.
-    watch: ignore,
+    watch: (ticket) => ticket.exchange.own(ticket),
   };
 }
 

@@ -4,7 +4,9 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Agent } from '../../../src/agent.ts';
+import { loadPolicy } from '../../../src/config/load.ts';
 import { classify, current } from '../../../src/index.ts';
 import { certificate } from '../../support/certificate.ts';
 import { connectTo, latch, startAgent } from './support.ts';
@@ -175,6 +177,30 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     await until(() => expect(seen).toEqual(['critical', 'critical']));
     stream.close(http2.constants.NGHTTP2_CANCEL);
     await until(() => expect(seen[2]).toBe('AbortError'));
+  });
+
+  test('a route that is usually instant skips admission, is counted, and takes a slot when it turns slow', async () => {
+    // Not start(): an app that has imported the package gives every request a context, and so a ticket.
+    const agent = new Agent(loadPolicy({ log: { level: 'silent' } }));
+    agent.attach();
+    onTestFinished(() => agent.stop());
+    const followed = vi.spyOn(agent.engine.lane, 'follow');
+    const held = [];
+    const { get } = await connectTo(serve((call) => (call.path === '/?slow' ? held.push(call) : send(call))));
+    let sent = 0;
+    while (followed.mock.calls.length === 0) {
+      for (let count = 0; count < 20; count++) await get('/');
+      const slow = get('/?slow');
+      await until(() => expect(agent.snapshot().inFlight).toBe(1));
+      send(held.pop());
+      expect(agent.snapshot().inFlight).toBe(0);
+      expect((await slow).status).toBe(200);
+      sent += 21;
+    }
+    expect(agent.snapshot()).toMatchObject({
+      traffic: [{ offered: sent, admitted: sent, completed: sent }],
+      faults: {},
+    });
   });
 
   test('a HEAD request holds its slot while its handler works', async () => {
