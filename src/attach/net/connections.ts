@@ -1,17 +1,12 @@
 import type { Server } from 'node:net';
-import type { Reporter } from '../../base/reporter.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { ConnectionAdmission } from './admission.ts';
+import { type AdmissionDependencies, ConnectionAdmission } from './admission.ts';
 import { interceptArrivals } from './intercept.ts';
 import type { ConnectionsSnapshot } from './snapshot.ts';
 
-export interface ConnectionsDependencies {
-  readonly reporter: Reporter;
-  /** The process's worst signal over its target: 1 is at target. */
-  readonly pressure: () => number;
-  /** How many processes share the pace. Default 1. */
-  readonly workerCount?: () => number;
-}
+/** Without `workerCount`, this process has the whole pace. */
+type ConnectionsDependencies = Pick<AdmissionDependencies, 'reporter' | 'pressure'> &
+  Partial<Pick<AdmissionDependencies, 'workerCount'>>;
 
 export interface Connections {
   /** Call it for each of the app's servers, before or after it listens. */
