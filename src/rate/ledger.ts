@@ -38,8 +38,8 @@ export interface Ledger {
   claim(claim: Claim): void;
   /** Never rejects. */
   reset(limit: LedgerLimit, key: string): Promise<void>;
-  /** How many processes were last known to share the limit. */
-  instances(limit: LedgerLimit): number;
+  /** How many processes were last known to share the limit, or nothing if they have not been counted. */
+  instances(limit: LedgerLimit): number | undefined;
   /** A short stand-in for a long key, the same in every process. */
   digest(key: string): string;
 }

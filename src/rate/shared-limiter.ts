@@ -20,17 +20,17 @@ const CLOSED: Verdict = {
 
 /** A limit whose counts are in a ledger. It answers at once from a lease, a known refusal or its fallback. */
 export class SharedLimiter implements Limiter {
-  readonly ledger: Ledger;
+  readonly #ledger: Ledger;
   readonly #clock: Pick<Clock, 'now'>;
   readonly #share: LocalLimiter;
-  #shareOf = 1;
+  #instances = 1;
   #settings: LimiterSettings;
   #context: SharedContext;
   #young = new Map<string, SharedKey>();
   #old = new Map<string, SharedKey>();
 
   constructor(settings: LimiterSettings, ledger: Ledger, clock: Pick<Clock, 'now'>, random: Random) {
-    this.ledger = ledger;
+    this.#ledger = ledger;
     this.#clock = clock;
     this.#settings = settings;
     this.#share = new LocalLimiter(settings, clock, random);
@@ -60,7 +60,7 @@ export class SharedLimiter implements Limiter {
 
   async reset(key: string): Promise<void> {
     const short = this.#shorten(key);
-    await this.ledger.reset(this.#context.limit, short);
+    await this.#ledger.reset(this.#context.limit, short);
     this.#young.delete(short);
     this.#old.delete(short);
     this.#share.reset(short);
@@ -68,7 +68,7 @@ export class SharedLimiter implements Limiter {
 
   update(settings: LimiterSettings): void {
     this.#settings = settings;
-    this.#updateShare(this.#shareOf);
+    this.#updateShare(this.#countInstances());
     const { signature, maxMemoryBytes } = this.#context.limit;
     if (signatureOf(settings.quota) === signature && maxBytesOf(settings) === maxMemoryBytes) return;
     this.#context = this.#contextFor(settings);
@@ -94,7 +94,7 @@ export class SharedLimiter implements Limiter {
   }
 
   #shorten(key: string): string {
-    return key.length > LONGEST_KEY ? this.ledger.digest(key) : key;
+    return key.length > LONGEST_KEY ? this.#ledger.digest(key) : key;
   }
 
   #contextFor(settings: LimiterSettings): SharedContext {
@@ -102,28 +102,32 @@ export class SharedLimiter implements Limiter {
     const maxMemoryBytes = maxBytesOf(settings);
     return {
       limit: { name, quota, signature: signatureOf(quota), algorithm: algorithmFor(quota), maxMemoryBytes },
-      ledger: this.ledger,
+      ledger: this.#ledger,
       clock: this.#clock,
       fallBack: (key, cost) => this.#fallBack(key, cost),
     };
   }
 
   #fallBack(key: string, cost: number): Verdict {
-    const { limit } = this.#context;
-    const { capacity } = limit.algorithm;
-    this.ledger.fallbacks++;
+    const { capacity } = this.#context.limit.algorithm;
+    this.#ledger.fallbacks++;
     if (this.#settings.whenDown === 'closed') return CLOSED;
     if (this.#settings.whenDown === 'open') {
       return { allowed: true, remaining: capacity, retryAfterMs: 0, resetMs: 0, waitMs: 0, unavailable: false };
     }
-    const instances = this.ledger.instances(limit);
-    if (instances !== this.#shareOf) this.#updateShare(instances);
+    const instances = this.#countInstances();
+    if (instances !== this.#instances) this.#updateShare(instances);
     // A cost that fits the whole quota must still be able to pass, so it takes the whole share.
     return this.#share.take(key, cost <= capacity ? Math.min(cost, this.#share.capacity) : cost);
   }
 
+  /** A quota that changes during an outage is new to the ledger, and must not forget who shares it. */
+  #countInstances(): number {
+    return this.#ledger.instances(this.#context.limit) ?? this.#instances;
+  }
+
   #updateShare(instances: number): void {
-    this.#shareOf = instances;
+    this.#instances = instances;
     this.#share.update({ ...this.#settings, quota: shareOf(this.#settings.quota, instances) });
   }
 

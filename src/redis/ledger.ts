@@ -19,7 +19,7 @@ const CENSUS_MEMORY_MS = 30_000;
 
 interface Book {
   readonly keyPrefix: string;
-  instances: number;
+  instances: number | undefined;
   countedAt: number;
 }
 
@@ -79,7 +79,7 @@ export class RedisLedger implements Ledger {
     await this.#courier.bounded(this.#client().then((client) => client.del(this.#keyOf(limit, key))));
   }
 
-  instances(limit: LedgerLimit): number {
+  instances(limit: LedgerLimit): number | undefined {
     return this.#settings.instances ?? this.#book(limit).instances;
   }
 
@@ -148,7 +148,7 @@ export class RedisLedger implements Ledger {
     if (book === undefined) {
       // Escaped, since braces in a name would pin all its keys to one Cluster slot.
       const keyPrefix = `${keyPrefixOf(this.#settings)}limit:${encodeURIComponent(limit.name)}:`;
-      this.#books.set(limit, (book = { keyPrefix, instances: 1, countedAt: -Infinity }));
+      this.#books.set(limit, (book = { keyPrefix, instances: undefined, countedAt: -Infinity }));
     }
     return book;
   }

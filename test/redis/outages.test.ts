@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { runNode } from '../support/process.ts';
 import { findRedis, startRedis, startRedisCluster, startRedisSentinel } from '../support/redis.ts';
-import { allowedOf, during, expectEveryKeyToExpire, instance } from './support.ts';
+import { allowedOf, during, expectEveryKeyToExpire, HOUR_MS, instance } from './support.ts';
 
 const redis = findRedis('the Redis outage, Cluster and Sentinel tests');
 
@@ -35,6 +35,18 @@ describe.skipIf(!redis)('Redis', () => {
     await last.connected();
     // Only the claim that was already on the wire reached Redis.
     expect(await allowedOf(fleet, 20, 'ann')).toBe(9);
+  });
+
+  test('a quota that changes during an outage is still divided by the instances', async () => {
+    const server = await during(startRedis(redis));
+    const fleet = [1, 2].map(() => instance({ url: server.url }));
+    for (const each of fleet) await each.connected();
+    const last = fleet[1];
+    await last.take('counted');
+    await server.kill();
+    await expect.poll(() => last.health().connected).toBe(false);
+    last.limiter.update({ name: 'test', quota: { algorithm: 'fixed-window', allow: { count: 6, windowMs: HOUR_MS } } });
+    expect(await allowedOf(last, 20, 'ann')).toBe(3);
   });
 
   test('a blocked event loop is not taken for a slow Redis', async () => {
