@@ -128,6 +128,24 @@ test("a cluster's status adds the workers' limits, shows the worst signal, and d
   });
 });
 
+test('workers that come and go leave a bounded number of routes, and the counts of those in use', async () => {
+  const clock = new VirtualClock();
+  let pid;
+  const workers = new Workers({ connected: () => new Map([[pid, pid]]), ask() {} }, clock);
+  let readings;
+  for (pid = 1; pid <= 20; pid++) {
+    const routes = ['GET /', ...Array.from({ length: 499 }, (_, index) => `GET /scan/${pid}/${index}`)];
+    workers.enrol(pid, { port: 0 });
+    const survey = workers.survey(snapshot);
+    const counts = routes.map((route) => traffic({ route, offered: 1 }));
+    workers.receive(pid, snapshot({ traffic: counts, faults: { [`stage-${pid}`]: 1 } }));
+    ({ readings } = await survey);
+    expect(readings.of('request.offered').size).toBeLessThanOrEqual(2500);
+  }
+  expect(readings.total('request.offered', ({ route }) => route === 'GET /')).toBe(20);
+  expect(readings.total('faults')).toBe(20);
+});
+
 test('what a worker did before its first report is not charted as a spike', () => {
   const clock = new VirtualClock();
   const monitor = new Monitor('shop', clock);

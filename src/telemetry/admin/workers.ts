@@ -7,6 +7,8 @@ import type { Survey, WorkerReport } from './survey.ts';
 
 /** A worker that takes longer is shown as it last was, so that one blocked worker does not blank the page. */
 const ANSWER_MS = 300;
+/** Each worker names its own routes, so those of ended workers would add up for as long as the primary lives. */
+const MAX_ENDED_ROUTES = 2_000;
 
 export interface Fleet {
   /** The cluster's id of each connected worker, by its pid. */
@@ -56,7 +58,7 @@ export class Workers {
     const ids = this.#members.size > 0 ? this.#fleet.connected() : new Map<number, number>();
     for (const [pid, { report }] of this.#members) {
       if (ids.has(pid)) continue;
-      if (report) this.#ended.include(report.readings, 'counts');
+      if (report) this.#keepCounts(report.readings);
       this.#members.delete(pid);
     }
     if (this.#members.size > 0) await this.#askAll();
@@ -76,6 +78,15 @@ export class Workers {
     return { own, workers: workers.sort((a, b) => a.id - b.id), readings };
   }
 
+  /** Call it while the worker is still a member, so that its routes stay for the worker that replaces it. */
+  #keepCounts(readings: Readings): void {
+    this.#ended.include(readings, 'counts');
+    if (routesOf(this.#ended).size <= MAX_ENDED_ROUTES) return;
+    const reports = Array.from(this.#members.values(), ({ report }) => (report ? [...routesOf(report.readings)] : []));
+    const inUse = new Set(reports.flat());
+    this.#ended.forget(({ route }) => route !== undefined && !inUse.has(route));
+  }
+
   /** Surveys that overlap share one round of questions. */
   #askAll(): Promise<void> {
     if (this.#round) return this.#round.done;
@@ -92,4 +103,8 @@ export class Workers {
     this.#fleet.ask();
     return done;
   }
+}
+
+function routesOf(readings: Readings): Set<unknown> {
+  return new Set(Array.from(readings.of('request.offered').values(), ({ labels }) => labels.route));
 }

@@ -41,6 +41,12 @@ export class Readings {
     }
   }
 
+  forget(fits: (labels: Labels) => boolean): void {
+    for (const series of this.#metrics.values()) {
+      for (const [key, { labels }] of series) if (fits(labels)) series.delete(key);
+    }
+  }
+
   /** By how much the counters and histograms have grown. Those that have not are left out. */
   since(earlier: Readings): Readings {
     const growth = new Readings();
