@@ -45,14 +45,19 @@ function chart() {
     .legend(legend)
     .tooltip(new common.VizTooltipOptionsBuilder().mode(common.TooltipDisplayMode.Multi))
     .showPoints(common.VisibilityMode.Never)
-    .overrideByRegexp('/(offered|limit|target|\\(shadow\\))$/', dashed);
+    .overrideByRegexp('/(^| )(offered|limit|target|\\(shadow\\))$/', dashed);
+}
+
+/** Grafana leaves a figure that shows names blank when it has no series, so its calm text is a series too. */
+function queriesOf({ queries, showsName, calm }) {
+  return Object.entries(showsName ? { ...queries, [calm]: `0 * absent(${Object.values(queries)[0]})` } : queries);
 }
 
 function panelOf(spec, id) {
   const panel = (spec.calm ? figure(spec) : chart()).id(id).title(spec.title).datasource(datasource);
   panel.unit(spec.unit ?? 'short');
   if (spec.description) panel.description(spec.description);
-  for (const [index, [legend, expr]] of Object.entries(spec.queries).entries()) {
+  for (const [index, [legend, expr]] of queriesOf(spec).entries()) {
     const query = new DataqueryBuilder().refId('ABCDEF'[index]).expr(expr).legendFormat(legend);
     panel.withTarget(spec.calm ? query.instant() : query.range());
   }

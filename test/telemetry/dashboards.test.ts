@@ -21,6 +21,18 @@ test('grafana.json is what its generator prints', () => {
   expect(dashboard).toEqual(JSON.parse(execFileSync(process.execPath, [join(root, 'dashboards/generate.mjs')])));
 });
 
+test('a figure that shows names has a named series for when all is calm', () => {
+  const figures = dashboard.panels.filter(({ options }) => options?.textMode === 'name');
+  expect(figures.map(({ targets }) => targets.at(-1).legendFormat)).toEqual(['Not shedding', 'No agent']);
+});
+
+test('limits and targets are dashed, and refusals by a rate limit are not', () => {
+  const [{ matcher }] = dashboard.panels.find(({ type }) => type === 'timeseries').fieldConfig.overrides;
+  const dashed = new RegExp(matcher.options.slice(1, -1));
+  const legends = ['/reports limit', 'target', 'low cpu (shadow)', 'low rate-limit', 'low served'];
+  expect(legends.filter((legend) => dashed.test(legend))).toEqual(legends.slice(0, 3));
+});
+
 test('every alert links to its entry in the runbook', () => {
   const entries = read('docs/runbook.md').match(/(?<=^## )Spillway\w+$/gm);
   expect(entries).toEqual(rules.map(({ alert }) => alert));
@@ -107,8 +119,10 @@ test.skipIf(!prometheus || !redisServer)(
     const crowding = setInterval(() => sockets.push(connect(crowded.port, '127.0.0.1').on('error', () => {})), 250);
     onTestFinished(() => (clearInterval(crowding), sockets.forEach((socket) => socket.destroy())));
 
+    // What a panel says in the absence of data is asked of a job that does not exist.
+    const jobFor = (expr) => (expr.includes('absent(') ? 'none' : 'shop');
     const fill = (expr) =>
-      expr.replaceAll('$job', 'shop').replaceAll('$instance', '.*').replaceAll('$__rate_interval', '1m');
+      expr.replaceAll('$job', jobFor(expr)).replaceAll('$instance', '.*').replaceAll('$__rate_interval', '1m');
     const waiting = new Set(dashboard.panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => fill(expr))));
     for (const { query } of dashboard.templating.list.filter(({ type }) => type === 'query')) {
       waiting.add(fill(/^label_values\((.*), \w+\)$/.exec(query)[1]));
