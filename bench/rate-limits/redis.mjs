@@ -10,9 +10,9 @@ const admin = new Redis(url, { protocol: 2 });
 const commandCount = async () => Number(/total_commands_processed:(\d+)/.exec(await admin.info('stats'))[1]);
 
 async function open() {
-  if (contender.startsWith('rate-limiter-flexible')) {
+  if (contender === 'rate-limiter-flexible') {
     const { RateLimiterRedis } = await import('rate-limiter-flexible');
-    const storeClient = new Redis(url, { protocol: 2, enableAutoPipelining: contender.endsWith('pipelined') });
+    const storeClient = new Redis(url, { protocol: 2 });
     const limiter = new RateLimiterRedis({ storeClient, points, duration: seconds });
     const refused = (reason) => (reason instanceof Error ? Promise.reject(reason) : reason);
     return (key) => limiter.consume(key).catch(refused);

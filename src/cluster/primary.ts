@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import type { Reporter } from '../base/reporter.ts';
+import { guarded, type Reporter } from '../base/reporter.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { COMMAND, EVENT, loadCluster, type Message, post, WORKERS } from './message.ts';
 import { CLAIMS, PrimaryBooks, RESET } from './primary-books.ts';
@@ -37,13 +37,9 @@ export function tellWorkers(topic: string, body: unknown): void {
 }
 
 function receive(child: ChildProcess, { topic, body, id }: Message, reporter: Reporter): void {
-  let reply: unknown;
-  try {
-    if (topic === WORKERS) welcome(child);
-    else reply = handlers.get(topic)?.(body as never, child.pid ?? 0);
-  } catch (error) {
-    reporter.fault('cluster', error);
-  }
+  const reply = guarded(reporter, 'cluster', () =>
+    topic === WORKERS ? welcome(child) : handlers.get(topic)?.(body as never, child.pid ?? 0),
+  );
   if (id !== undefined) post(child, topic, reply, id);
 }
 

@@ -1,5 +1,5 @@
 import type { Span, TraceAPI } from '@opentelemetry/api';
-import type { Reporter } from '../base/reporter.ts';
+import { guarded, type Reporter } from '../base/reporter.ts';
 import type { Decision } from '../engine/snapshot.ts';
 import { library } from '../platform/library.ts';
 import { otelRegistry } from './otel-registry.ts';
@@ -19,13 +19,11 @@ export function createDecisionFeed(observe: Observe, reporter: Reporter): Decisi
   let listening = false;
 
   function onDecision(decision: Decision): void {
-    try {
+    guarded(reporter, 'span', () => {
       const context = trace && otelRegistry()?.context?.active();
       const span = context && trace?.getSpan(context);
       if (span?.isRecording()) annotate(span, decision);
-    } catch (error) {
-      reporter.fault('span', error);
-    }
+    });
     channel.publish(decision);
   }
 

@@ -1,4 +1,4 @@
-import type { Reporter } from '../../base/reporter.ts';
+import { guarded, type Reporter } from '../../base/reporter.ts';
 import { loadCluster } from '../../cluster/message.ts';
 import { onWorkerMessage, tellWorkers } from '../../cluster/primary.ts';
 import { primaryLink, type PrimaryLink } from '../../cluster/worker.ts';
@@ -43,14 +43,6 @@ export function createAdmin(snapshot: () => AgentSnapshot, reporter: Reporter): 
     settle();
   });
 
-  const guarded = (task: () => void) => (): void => {
-    try {
-      task();
-    } catch (error) {
-      reporter.fault('admin', error);
-    }
-  };
-
   function serve(settings: AdminSettings | undefined): void {
     if (settings === served) return;
     served = settings;
@@ -66,11 +58,8 @@ export function createAdmin(snapshot: () => AgentSnapshot, reporter: Reporter): 
 
   function settle(): void {
     if (wanted && !link && (link = primaryLink())) {
-      link.on(
-        ASK,
-        guarded(() => handedOver && link?.send(REPORT, snapshot())),
-      );
-      void link.greeted.then(guarded(settle));
+      link.on(ASK, () => guarded(reporter, 'admin', () => handedOver && link?.send(REPORT, snapshot())));
+      void link.greeted.then(() => guarded(reporter, 'admin', settle));
     }
     if (link?.hasAgent && handedOver !== wanted) link.send(ENROL, { settings: (handedOver = wanted) });
     const servesItself = !stopped && (!link || link.hasAgent === false);

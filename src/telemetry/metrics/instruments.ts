@@ -1,5 +1,5 @@
 import type { BatchObservableResult, Histogram, Meter, MeterProvider, Observable } from '@opentelemetry/api';
-import type { Reporter } from '../../base/reporter.ts';
+import { guarded, type Reporter } from '../../base/reporter.ts';
 import { boundsInSeconds, countOf, rangeMs } from './buckets.ts';
 import { eachMetric, onlyGrows, type Metric, type MetricName } from './catalogue.ts';
 import { attributesOf, Readings, type Series } from './readings.ts';
@@ -25,24 +25,21 @@ export function bindInstruments(provider: MeterProvider, read: () => Readings, r
 
   let observed = new Readings();
   function observe(result: BatchObservableResult): void {
-    try {
-      const readings = read();
-      for (const [name, instrument] of observables) {
-        const series = readings.of(name);
-        for (const { labels, value } of series.values()) result.observe(instrument, value, attributesOf(labels));
-        if (onlyGrows(name)) continue;
-        // The SDK repeats a series' last value for ever, so a lifted limit or an old policy must be zeroed.
-        for (const [key, { labels }] of observed.of(name)) {
-          if (!series.has(key)) result.observe(instrument, 0, attributesOf(labels));
-        }
+    const readings = read();
+    for (const [name, instrument] of observables) {
+      const series = readings.of(name);
+      for (const { labels, value } of series.values()) result.observe(instrument, value, attributesOf(labels));
+      if (onlyGrows(name)) continue;
+      // The SDK repeats a series' last value for ever, so a lifted limit or an old policy must be zeroed.
+      for (const [key, { labels }] of observed.of(name)) {
+        if (!series.has(key)) result.observe(instrument, 0, attributesOf(labels));
       }
-      observed = readings;
-    } catch (error) {
-      reporter.fault('metrics', error);
     }
+    observed = readings;
   }
   const instruments = [...observables.values()];
-  meter.addBatchObservableCallback(observe, instruments);
+  const collect = (result: BatchObservableResult): void => guarded(reporter, 'metrics', () => observe(result));
+  meter.addBatchObservableCallback(collect, instruments);
 
   let recorded = new Readings();
   return {
@@ -54,7 +51,7 @@ export function bindInstruments(provider: MeterProvider, read: () => Readings, r
         for (const series of growth.of(name).values()) replay(series, histogram);
       }
     },
-    stop: () => meter.removeBatchObservableCallback(observe, instruments),
+    stop: () => meter.removeBatchObservableCallback(collect, instruments),
   };
 }
 
