@@ -1,9 +1,6 @@
 import type { ServerResponse } from 'node:http';
 
-const LINES = Symbol('spillway.quotaLines');
-
 interface Response extends ServerResponse {
-  [LINES]: string;
   /** Node's last step before a response's head is fixed, whichever way the app set its headers. */
   _storeHeader(firstLine: string, headers: unknown): void;
 }
@@ -14,12 +11,10 @@ interface Response extends ServerResponse {
  */
 export function addQuotaHeaders(response: ServerResponse, headers: readonly string[]): void {
   if (headers.length === 0) return;
-  let lines = '';
-  for (let at = 0; at < headers.length; at += 2) lines += `${headers[at]}: ${headers[at + 1]}\r\n`;
-  (response as Response)[LINES] = lines;
-  (response as Response)._storeHeader = storeHeader;
-}
-
-function storeHeader(this: Response, firstLine: string, headers: unknown): void {
-  (Object.getPrototypeOf(this) as Response)._storeHeader.call(this, firstLine + this[LINES], headers);
+  // A claim has these two or none. Spelling out their names leaves V8 fewer pieces to join.
+  const lines = `RateLimit: ${headers[1]}\r\nRateLimit-Policy: ${headers[3]}\r\n`;
+  const storeHeader = (response as Response)._storeHeader;
+  (response as Response)._storeHeader = function (firstLine, appHeaders) {
+    storeHeader.call(this, firstLine + lines, appHeaders);
+  };
 }

@@ -36,7 +36,7 @@ export class QuotaClaim {
     if (!this.#lookForRefusal()) this.wait = this.#spendEarly(0);
   }
 
-  /** Names and values, in turn. Read them after `commit`, or with a refusal. */
+  /** None, or RateLimit and RateLimit-Policy, each followed by its value. Read them after `commit`, or with a refusal. */
   get headers(): readonly string[] {
     if (this.#context.shadowMode) return NO_HEADERS;
     let state = '';
