@@ -6,6 +6,8 @@ const START = 0;
 const LENGTH = 1;
 /** Blocks may fill this share of the arena. The rest lets many grow between one packing and the next. */
 const FULL = 0.75;
+/** Packing copies every block to new pages, which is slow, while room that is never used takes no real memory. */
+const GROWTH = 4;
 
 /** Blocks of numbers that grow, one for each slot of a table. A block that outgrows its place moves to the end. */
 export class Arena {
@@ -53,7 +55,7 @@ export class Arena {
   #pack(spare: number): void {
     const from = this.cells;
     const needed = this.#inUse + spare;
-    this.cells = new Float64Array(Math.max(needed, Math.min(3 * needed, this.#maxLength)));
+    this.cells = new Float64Array(Math.max(needed, Math.min(GROWTH * needed, this.#maxLength)));
     this.#end = 0;
     for (let slot = 0; slot < this.#table.size; slot++) this.#append(slot, from, this.lengthOf(slot));
   }

@@ -39,39 +39,50 @@ export class SlidingLog implements Algorithm {
   }
 
   spend(cells: Cells, at: number, now: number, cost: number): number {
-    let length = cells[at + LENGTH]! | 0;
-    const expired = firstAbove(cells, at, EXPIRES_AT, now);
-    if (expired > 0 && length - expired <= Math.max(SHORT, expired)) {
-      length -= expired;
-      for (let to = at + EXPIRES_AT, end = to + 2 * length; to < end; to++) cells[to] = cells[to + 2 * expired]!;
-    }
+    if (cells[at + LENGTH]! > 0 && cells[at + EXPIRES_AT]! <= now) dropExpired(cells, at, now);
+    const length = cells[at + LENGTH]! | 0;
+    const next = at + 2 * length;
     const expiresAt = now + this.memoryMs;
-    const stepStart = expiresAt - (this.#stepMs === 1 ? 0 : expiresAt % this.#stepMs);
-    if (length === 0 || cells[at + 2 * (length - 1) + EXPIRES_AT]! < stepStart) {
-      cells[at + 2 * length + EXPIRES_AT] = expiresAt;
-      cells[at + 2 * length + TOTAL_BEFORE] = cells[at + TOTAL]!;
-      length++;
-    } else cells[at + 2 * (length - 1) + EXPIRES_AT] = expiresAt;
-    cells[at + LENGTH] = length;
+    const stepStart = this.#stepMs === 1 ? expiresAt : expiresAt - (expiresAt % this.#stepMs);
+    if (length === 0 || cells[next - 2 + EXPIRES_AT]! < stepStart) {
+      cells[next + EXPIRES_AT] = expiresAt;
+      cells[next + TOTAL_BEFORE] = cells[at + TOTAL]!;
+      cells[at + LENGTH] = length + 1;
+    } else cells[next - 2 + EXPIRES_AT] = expiresAt;
     cells[at + TOTAL]! += cost;
     return 0;
   }
 
   refillMs(cells: Cells, at: number, now: number, cost: number): number {
     const mustExpire = cells[at + TOTAL]! - (this.capacity - cost);
-    const last = firstAbove(cells, at, TOTAL_BEFORE, mustExpire - 1) - 1;
+    // The oldest entry must expire in any case, so the search starts after it.
+    const last = firstAbove(cells, at, TOTAL_BEFORE, mustExpire - 1, 1) - 1;
     return cells[at + 2 * last + EXPIRES_AT]! - now;
   }
 }
 
-/** The first entry whose `field` is above `value`, or the length. Both fields only rise along the log. */
-function firstAbove(cells: Cells, at: number, field: number, value: number): number {
-  if (cells[at + field]! > value) return 0;
-  let low = 0;
-  let high = cells[at + LENGTH]! | 0;
+/** A long log waits until half of it has expired, so that a spend moves one entry on average. */
+function dropExpired(cells: Cells, at: number, now: number): void {
+  const expired = firstAbove(cells, at, EXPIRES_AT, now);
+  const kept = (cells[at + LENGTH]! | 0) - expired;
+  if (kept > Math.max(SHORT, expired)) return;
+  for (let to = at + EXPIRES_AT, end = to + 2 * kept; to < end; to++) cells[to] = cells[to + 2 * expired]!;
+  cells[at + LENGTH] = kept;
+}
+
+/** The first entry, from `low` on, whose `field` is above `value`, or the length. Both fields only rise along the log. */
+function firstAbove(cells: Cells, at: number, field: number, value: number, low = 0): number {
+  const length = cells[at + LENGTH]! | 0;
+  // It is usually the very first, and the search is kept apart so that this much can be inlined.
+  return low === length || cells[at + 2 * low + field]! > value
+    ? low
+    : bisect(cells, at + field, value, low + 1, length);
+}
+
+function bisect(cells: Cells, start: number, value: number, low: number, high: number): number {
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (cells[at + 2 * middle + field]! > value) high = middle;
+    if (cells[start + 2 * middle]! > value) high = middle;
     else low = middle + 1;
   }
   return low;
