@@ -1,6 +1,8 @@
 import type { Server, Socket } from 'node:net';
 
 const EXCLUDED = Symbol.for('spillway.excluded');
+/** A server with a listener for one of these may be handed its connections, and never listen. */
+const SERVING_EVENTS = ['request', 'stream', 'session'];
 
 /** Keeps a server of the agent's own from being gated, paced or counted. */
 export function exclude(server: Server): void {
@@ -34,7 +36,7 @@ export function watchServers(adopt: (server: Server) => void, late: boolean): ()
     return Reflect.apply(original, this, args) as Server;
   }
   function on(this: Server, event: string, listener: () => void): Server {
-    if (event === 'request' && watching && !expected.has(this)) {
+    if (SERVING_EVENTS.includes(event) && watching && !expected.has(this)) {
       expected.add(this);
       this.prependOnceListener('connection', () => meet(this));
     }

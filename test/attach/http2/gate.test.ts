@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import https from 'node:https';
+import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -201,6 +202,13 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
       traffic: [{ offered: sent, admitted: sent, completed: sent }],
       faults: {},
     });
+  });
+
+  test('a server that never listens, and is handed its connections, is gated', async () => {
+    startAgent({ limits: [{ name: 'one', allow: '1/h' }] });
+    const server = serve(send);
+    const { get } = await connectTo(net.createServer((socket) => server.emit('connection', socket)));
+    expect([(await get('/')).status, (await get('/')).status]).toEqual([200, 429]);
   });
 
   test('a HEAD request holds its slot while its handler works', async () => {

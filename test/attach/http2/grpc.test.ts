@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
+import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import grpc from '@grpc/grpc-js';
@@ -213,4 +214,24 @@ test('any gRPC server gets gRPC refusals, and gRPC-Web gets HTTP ones', async ()
   await get('/');
   expect((await get('/', { 'content-type': 'application/grpc+proto' })).headers['grpc-status']).toBe('8');
   expect((await get('/', { 'content-type': 'application/grpc-web+proto' })).status).toBe(429);
+});
+
+test('a server that takes its connections from an injector is gated', async () => {
+  startAgent({ limits: [{ name: 'one', allow: '1/h' }] });
+  const server = new grpc.Server();
+  server.addService(SERVICE, { place: echo });
+  const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure());
+  const front = net.createServer((socket) => injector.injectConnection(socket));
+  await once(front.listen(0, '127.0.0.1'), 'listening');
+  const Client = grpc.makeGenericClientConstructor(SERVICE, 'Orders');
+  const target = `127.0.0.1:${front.address().port}`;
+  const client = new Client(target, grpc.credentials.createInsecure(), { 'grpc.enable_http_proxy': 0 });
+  onTestFinished(() => {
+    client.close();
+    server.forceShutdown();
+    front.close();
+  });
+  const place = promisify(client.place).bind(client);
+  expect(await place('hi')).toBe('hi');
+  await expect(place('hi')).rejects.toMatchObject({ code: status.RESOURCE_EXHAUSTED });
 });
