@@ -9,6 +9,8 @@ import { LagMeter } from './lag.ts';
 /** Files and other processes cost more to read than this process does. */
 const OUTSIDE_SAMPLE_MS = 500;
 const BUSY_UTILIZATION = 0.1;
+const RSS_SAMPLE_MS = 40;
+const RSS_STEP_BYTES = 2 * 2 ** 20;
 
 interface Limits {
   readonly container: Container;
@@ -26,6 +28,7 @@ export class ProcessSignals implements Signals {
   #last = { at: 0, idleMs: 0, cpuMs: 0 };
   #outsideSampledAt = -Infinity;
   #outsideBytes = 0;
+  #rss = { at: -Infinity, accountedBytes: 0, bytes: 0 };
 
   constructor(loop: EventLoop) {
     this.#loop = loop;
@@ -55,15 +58,25 @@ export class ProcessSignals implements Signals {
 
   memory(): MemorySample {
     const limits = (this.#limits ??= readLimits());
-    const { rss, heapUsed, external } = process.memoryUsage();
+    const heap = process.getBuiltinModule('node:v8').getHeapStatistics();
+    const rssBytes = this.#rssBytes(heap.total_physical_size + heap.external_memory);
     return {
-      heapBytes: heapUsed,
+      heapBytes: heap.used_heap_size,
       heapLimitBytes: limits.heapBytes,
-      bufferBytes: external,
-      rssBytes: rss,
-      totalBytes: rss + this.#outsideBytes,
+      bufferBytes: heap.external_memory,
+      rssBytes,
+      totalBytes: rssBytes + this.#outsideBytes,
       totalLimitBytes: limits.totalBytes,
     };
+  }
+
+  /** Reading it opens a file. While what V8 accounts for stands still, a reading stays good for a while. */
+  #rssBytes(accountedBytes: number): number {
+    const now = this.#loop.now();
+    const last = this.#rss;
+    if (now - last.at < RSS_SAMPLE_MS && Math.abs(accountedBytes - last.accountedBytes) < RSS_STEP_BYTES) return last.bytes;
+    this.#rss = { at: now, accountedBytes, bytes: process.memoryUsage.rss() };
+    return this.#rss.bytes;
   }
 }
 
