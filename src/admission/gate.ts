@@ -1,3 +1,4 @@
+import { clamp } from '../base/clamp.ts';
 import { PRIORITIES } from '../base/priority.ts';
 import type { Reason } from '../base/refusal.ts';
 import { Backlog } from './backlog.ts';
@@ -9,8 +10,11 @@ const OVERLOAD_WAIT_MS = [Infinity, 800, 300, 150, 100];
 /** A class that loses this share of its work waits the least: a quick refusal frees its client to go elsewhere. */
 const HOPELESS_SHARE = 0.25;
 const LEAST_WAIT_MS = 5;
-/** Waiters kept in hand all the same, so that a gap between arrivals does not leave the service idle. */
-const RESERVE = 12;
+/** The work kept in hand all the same. A gap between arrivals, or the overload's end, has it served in time. */
+const RESERVE_MS = 75;
+const LEAST_RESERVE = 12;
+/** Each waiter holds a connection. */
+const MOST_RESERVE = 64;
 /** A fractional slot rests for at most this long, and may save up this much unused time. */
 const LONGEST_REST_MS = 1000;
 const SAVED_MS = 10;
@@ -138,13 +142,13 @@ export class Gate<W extends Waiter> {
   }
 
   #shortWaitMs(rank: number, now: number): number {
-    return this.#overloadWaitMs(rank, now, this.queued > RESERVE ? this.#lostShares[rank]! : 0);
+    const reserve = clamp(RESERVE_MS / this.intervalMs(now), LEAST_RESERVE, MOST_RESERVE);
+    return this.#overloadWaitMs(rank, now, this.queued > reserve ? this.#lostShares[rank]! : 0);
   }
 
   /** A few turns at least, or a slow service would refuse those next in line. */
   #overloadWaitMs(rank: number, now: number, lostShare: number): number {
     const turns = rank === 1 ? 16 : 3;
-
     const waitMs = OVERLOAD_WAIT_MS[rank]! * (1 - lostShare / HOPELESS_SHARE);
     return Math.max(waitMs, LEAST_WAIT_MS, turns * this.intervalMs(now));
   }
