@@ -16,6 +16,8 @@ const options = {
   target: 'node20.19',
   packages: 'external',
   define: await bundleReaders(),
+  // Folds constants into the code that uses them.
+  minifySyntax: true,
   logLevel: 'warning',
 };
 await build({ ...options, entryPoints: { ...entryPoints, cli: 'src/cli/main.ts' }, format: 'esm', splitting: true });

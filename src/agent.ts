@@ -4,6 +4,7 @@ import { Outbound } from './api/outbound.ts';
 import { onFirstConnection, watchServers } from './attach/hooks.ts';
 import { gateHttp1, speaksHttp1 } from './attach/http.ts';
 import { gateHttp2, speaksHttp2 } from './attach/http2/gate.ts';
+import { setListener } from './attach/listeners.ts';
 import { createConnections } from './attach/net/connections.ts';
 import { guarded } from './base/reporter.ts';
 import { serveWorkers } from './cluster/primary.ts';
@@ -141,9 +142,9 @@ export class Agent {
   }
 
   #updateParts(): void {
-    const { policy, identity } = this.engine;
+    const { policy, requests } = this.engine;
     this.reporter.update(policy);
-    if (this.#stopTicking) guarded(this.reporter, 'reload', () => this.#quotas.update(policy, identity));
+    if (this.#stopTicking) guarded(this.reporter, 'reload', () => this.#quotas.update(policy, requests.identity));
     for (const part of this.#parts) guarded(this.reporter, 'reload', () => part.update(policy));
   }
 
@@ -159,7 +160,7 @@ export class Agent {
     this.#connections.adopt(server);
     if (speaksHttp2(server)) gateHttp2(server, this);
     if (!speaksHttp1(server)) return;
-    server.prependListener('connection', this.#onConnection);
+    setListener(server, 'connection', this.#onConnection);
     gateHttp1(server, this);
   }
 

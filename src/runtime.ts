@@ -32,7 +32,7 @@ let appReadsContext = false;
 
 function createAgent(policy: StartOptions['policy']): Agent {
   const created = new Agent(loadPolicy(policy));
-  created.engine.classifiers = classifiers;
+  created.engine.requests.classifiers = classifiers;
   created.appReadsContext = appReadsContext;
   return created;
 }
@@ -66,7 +66,7 @@ function classify(classifier: Classifier): () => void {
   if (typeof classifier !== 'function') throw new TypeError('classify() takes a function.');
   const use = (next: readonly Classifier[]): void => {
     classifiers = next;
-    if (agent) agent.engine.classifiers = next;
+    if (agent) agent.engine.requests.classifiers = next;
   };
   use([...classifiers, classifier]);
   return () => use(classifiers.filter((other) => other !== classifier));

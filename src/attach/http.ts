@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Server } from 'node:net';
-import type { Ending, Progress, Ticket, Transport } from '../engine/ticket.ts';
+import type { Admitted, Ending, Progress, Ticket, Transport } from '../engine/ticket.ts';
 import { workContext } from '../platform/context.ts';
 import { answerFor } from './answer.ts';
-import { type Deliver, gateListeners } from './listeners.ts';
+import { type Deliver, gateListeners, setListener } from './listeners.ts';
 import { addQuotaHeaders } from './quota-headers.ts';
 import { type Attachment, needsContext, RequestContext } from './request-context.ts';
 
@@ -22,7 +22,7 @@ function endingOf({ statusCode }: Response): Ending {
   return statusCode >= 500 || statusCode === 429 ? 'failure' : 'success';
 }
 
-function progress({ exchange: response }: Ticket<Response>): Progress {
+function progress({ exchange: response }: Admitted<Response>): Progress {
   if (response.writableEnded) return endingOf(response);
   const { req: request } = response;
   if (response.destroyed || request.socket.destroyed) return 'gone';
@@ -58,14 +58,14 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
 
   const transport: Transport<Response> = {
     progress,
-    start(ticket) {
-      const { exchange: response, claim } = ticket;
+    start(work) {
+      const { exchange: response, claim } = work;
       if (claim) addQuotaHeaders(response, claim.headers);
       if (response[AWAITS_CONTINUE]) invite(response);
       current = response;
       try {
-        if (needsContext(attachment, ticket))
-          workContext.run(new RequestContext(ticket, response), deliver, response.req, response);
+        if (needsContext(attachment, work))
+          workContext.run(new RequestContext(work, response), deliver, response.req, response);
         else deliver(response.req, response);
       } finally {
         current = undefined;
@@ -94,17 +94,8 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
     // An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock.
     if (request?.httpVersionMajor !== 1 || response?.req !== request || response === current || response[TICKET])
       return deliver(request, response);
-    const passes = attachment.appReadsContext || response[AWAITS_CONTINUE] ? undefined : engine.pass(request);
-    if (!passes) return void engine.admit(request, response, transport);
-    current = response;
-    try {
-      deliver(request, response);
-    } finally {
-      current = undefined;
-      if (response.writableEnded) engine.lane.ended(passes);
-      else engine.lane.follow(passes, request, response, transport);
-    }
+    engine.requests.admit(request, response, transport);
   });
 
-  server.off('checkContinue', postponeInvitation).on('checkContinue', postponeInvitation);
+  setListener(server, 'checkContinue', postponeInvitation);
 }

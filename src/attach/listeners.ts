@@ -82,3 +82,14 @@ export function gateListeners(emitter: EventEmitter, event: string, gatekeeper: 
   emitter.on('newListener', (name) => name === event && !swapping && process.nextTick(swap));
   emitter.on('removeListener', (name) => name === event && !swapping && recount());
 }
+
+const ownListeners = new WeakMap<EventEmitter, Map<string, (...args: never[]) => void>>();
+
+/** Puts the agent's listener ahead of the app's, in place of any that a stopped agent left for this event. */
+export function setListener(emitter: EventEmitter, event: string, listener: (...args: never[]) => void): void {
+  const events = ownListeners.get(emitter) ?? new Map<string, (...args: never[]) => void>();
+  const earlier = events.get(event);
+  if (earlier) emitter.off(event, earlier as Listener);
+  ownListeners.set(emitter, events.set(event, listener));
+  emitter.prependListener(event, listener as Listener);
+}

@@ -1,6 +1,6 @@
 import type { Priority } from '../base/priority.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Ticket } from '../engine/ticket.ts';
+import type { Admitted } from '../engine/ticket.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import type { WorkContext } from '../platform/context.ts';
 
@@ -19,9 +19,9 @@ export interface Attachment {
 }
 
 /** Without a reader, or anything but the defaults to pass on to outgoing calls, a context would be pure cost. */
-export function needsContext({ engine, appReadsContext }: Attachment, ticket: Ticket): boolean {
+export function needsContext({ engine, appReadsContext }: Attachment, work: Admitted<unknown>): boolean {
   if (appReadsContext) return true;
-  return engine.policy.outbound.length > 0 && (ticket.priority !== 'normal' || ticket.deadlineAt !== Infinity);
+  return engine.policy.outbound.length > 0 && (work.priority !== 'normal' || work.deadlineAt !== Infinity);
 }
 
 export class RequestContext implements WorkContext {
@@ -31,10 +31,10 @@ export class RequestContext implements WorkContext {
   readonly #closable: Closable;
   #controller: AbortController | undefined = undefined;
 
-  constructor(ticket: Ticket, closable: Closable) {
-    this.priority = ticket.priority;
-    this.degraded = ticket.degraded;
-    this.#expiresAt = ticket.deadlineAt;
+  constructor(work: Admitted<unknown>, closable: Closable) {
+    this.priority = work.priority;
+    this.degraded = work.degraded;
+    this.#expiresAt = work.deadlineAt;
     this.#closable = closable;
   }
 

@@ -1,23 +1,38 @@
 import type { RequestFacts } from '../base/request.ts';
 import type { Resolution } from '../policy/router.ts';
-import type { Flow, Host } from './flow.ts';
+import type { Flow } from './flow.ts';
+import type { Host } from './host.ts';
 import type { RouteState } from './route-state.ts';
-import type { Tally } from './tally.ts';
-import { isEnding, Ticket, type Transport } from './ticket.ts';
+import { type Admitted, isEnding, Ticket, type Transport } from './ticket.ts';
 
 /** A request that is over in this long is too cheap to be worth timing. */
 const QUICK_MS = 0.12;
 /** The most requests in a row that go untimed. */
 const MOST_PASSES = 255;
 
-/** Leave for a route's next few requests to skip admission. */
+/** What is known of a request before it has a ticket. */
+export interface Arrival<Exchange = unknown> extends Admitted<Exchange> {
+  readonly request: RequestFacts;
+  readonly resolution: Resolution;
+  readonly rank: number;
+  /** Only if the app's code has named it. */
+  readonly caller: string | undefined;
+  /** It came with no time left. */
+  readonly expired: boolean;
+}
+
+/** Leave for a route's next few requests to go without a ticket. */
 export interface Passes {
   readonly resolution: Resolution;
   readonly route: RouteState;
-  readonly priority: Ticket['priority'];
-  readonly tally: Tally;
   granted: number;
   left: number;
+}
+
+interface Unfinished {
+  readonly passes: Passes;
+  readonly arrival: Arrival;
+  readonly transport: Transport<unknown>;
 }
 
 /**
@@ -25,28 +40,27 @@ export interface Passes {
  * request that proves quick earns the next few a pass, and they are counted as having taken as long as it did.
  */
 export class FastLane {
-  readonly #flow: Flow;
   readonly #host: Host;
+  readonly #flow: Flow;
   /** By route id. */
   readonly #passes: (Passes | undefined)[] = [];
-  #unfinished: { ticket: Ticket; passes: Passes }[] = [];
+  #unfinished: Unfinished[] = [];
 
-  constructor(flow: Flow, host: Host) {
-    this.#flow = flow;
+  constructor(host: Host, flow: Flow) {
     this.#host = host;
+    this.#flow = flow;
   }
 
-  /** Call after a request that nothing but its route decided on has run at once. */
-  renew(resolution: Resolution, { route, priority, rank }: Ticket): void {
+  /** Call after a request with a ticket has run at once. */
+  renew(resolution: Resolution, { route, cap, whenBusy, longLived }: Ticket): void {
+    if (cap || longLived || whenBusy === 'degrade') return;
     const { id } = resolution.route;
     let passes = this.#passes[id];
-    if (route.lastLatencyMs > QUICK_MS || this.#flow.process.memoryCeiling < Infinity) {
+    if (route.lastLatencyMs > QUICK_MS || this.#flow.process.countsEveryRequest) {
       if (passes) passes.granted = passes.left = 0;
       return;
     }
-    if (passes?.resolution !== resolution) {
-      passes = this.#passes[id] = { resolution, route, priority, tally: route.tally(rank), granted: 0, left: 0 };
-    }
+    if (passes?.resolution !== resolution) passes = this.#passes[id] = { resolution, route, granted: 0, left: 0 };
     passes.left = passes.granted = Math.min(MOST_PASSES, 2 * passes.granted + 1);
     this.#flow.scheduler.notePassed(passes.granted, route.lastLatencyMs);
   }
@@ -56,47 +70,59 @@ export class FastLane {
     for (const passes of this.#passes) if (passes) passes.left = 0;
   }
 
-  /** Spends a pass, if there is one, and counts the request as admitted. */
-  take(resolution: Resolution): Passes | undefined {
+  /** If the request may go without a ticket, spends a pass and its quotas, and counts it as admitted. */
+  take({ resolution, rank, expired, claim }: Arrival): Passes | undefined {
     const passes = this.#passes[resolution.route.id];
-    if (passes?.resolution !== resolution || passes.left === 0) return undefined;
-    const { route, tally } = passes;
-    if (this.#flow.waiting.gates.size > 0 || route.pool || route.stall || this.#flow.ledger.listener) return undefined;
+    if (passes?.resolution !== resolution || passes.left === 0 || expired) return undefined;
+    const { route } = passes;
+    if (this.#flow.queues.gates.size > 0 || route.pool || route.stall || this.#flow.ledger.listener) return undefined;
+    if (claim && (claim.wait || claim.commit())) return undefined;
+    const tally = route.tally(rank);
     passes.left--;
     tally.offered++;
     tally.admitted++;
     return passes;
   }
 
-  ended({ tally, route }: Passes): void {
-    tally.complete(Math.min(route.lastLatencyMs, QUICK_MS));
+  /** Calls the handler. Work that has not ended by the end of the turn takes its slots then. */
+  run<Exchange>(passes: Passes, arrival: Arrival<Exchange>, transport: Transport<Exchange>): void {
+    try {
+      transport.start(arrival);
+    } finally {
+      if (!this.#settle(passes, arrival, transport) && this.#unfinished.push({ passes, arrival, transport }) === 1) {
+        this.#host.loop.defer(this.#collect);
+      }
+    }
   }
 
-  /** The handler returned before it answered. If it still has not by the end of the turn, it takes slots as usual. */
-  follow<Exchange>(passes: Passes, request: RequestFacts, exchange: Exchange, transport: Transport<Exchange>): void {
-    const ticket = new Ticket(exchange, transport, passes.route, request, passes.priority, 0);
-    if (this.#unfinished.push({ ticket, passes }) === 1) this.#host.loop.defer(this.#collect);
+  /** Counts the request if it has ended. Returns whether there is no more to do for it. */
+  #settle({ route }: Passes, arrival: Arrival, transport: Transport<unknown>): boolean {
+    try {
+      if (!isEnding(transport.progress(arrival))) return false;
+      route.tally(arrival.rank).complete(Math.min(route.lastLatencyMs, QUICK_MS));
+    } catch (error) {
+      this.#host.reporter.fault('completion', error);
+    }
+    return true;
   }
 
   readonly #collect = (): void => {
     const unfinished = this.#unfinished;
     this.#unfinished = [];
     try {
-      for (const { ticket, passes } of unfinished) {
-        if (isEnding(ticket.transport.progress(ticket))) this.ended(passes);
-        else this.#adopt(ticket, passes);
-      }
+      for (const one of unfinished) if (!this.#settle(one.passes, one.arrival, one.transport)) this.#adopt(one);
     } catch (error) {
       this.#host.reporter.fault('completion', error);
     }
   };
 
-  #adopt(ticket: Ticket, passes: Passes): void {
+  #adopt({ passes, arrival, transport }: Unfinished): void {
+    const now = this.#host.loop.now();
+    const ticket = new Ticket(arrival.exchange, transport, passes.route, arrival.request, arrival.priority, now);
     passes.granted = passes.left = 0;
     passes.route.lastLatencyMs = Infinity;
-    ticket.arrivedAt = this.#host.loop.now();
-    this.#flow.running.begin(ticket, ticket.arrivedAt);
+    this.#flow.running.begin(ticket, now);
     this.#flow.keep(ticket);
-    ticket.transport.watch(ticket);
+    transport.watch(ticket);
   }
 }

@@ -1,62 +1,52 @@
-import type { EventLoop } from '../admission/event-loop.ts';
 import type { Gate } from '../admission/gate.ts';
 import { Scheduler } from '../admission/scheduler.ts';
-import type { Random } from '../base/random.ts';
-import type { Reason, Refusal } from '../base/refusal.ts';
-import type { Reporter } from '../base/reporter.ts';
+import type { Reason } from '../base/refusal.ts';
+import { guarded } from '../base/reporter.ts';
 import type { Policy } from '../policy/policy.ts';
+import type { Host } from './host.ts';
 import { Ledger } from './ledger.ts';
 import { Pools } from './pools.ts';
-import { ProcessLimits, type Signals } from './process-limits.ts';
+import { ProcessLimits } from './process-limits.ts';
+import { Queues } from './queues.ts';
 import type { RouteState } from './route-state.ts';
 import { Running } from './running.ts';
 import { Shadow } from './shadow.ts';
-import { type Ending, isEnding, type Scope, type Ticket } from './ticket.ts';
-import { Waiting } from './waiting.ts';
+import { type Ending, isEnding, type Ticket } from './ticket.ts';
+import { SWEEP_MS, WaitingRoom } from './waiting-room.ts';
 
-/** What the engine needs of the world. */
-export interface Host {
-  readonly loop: EventLoop;
-  readonly signals: Signals;
-  readonly reporter: Reporter;
-  readonly random: Random;
-  captureScope(): Scope;
-}
-
-const SWEEP_MS = 20;
-/** Refusing a whole backlog in one turn would hold up the work that matters. */
-const LEAST_REFUSAL_BATCH = 32;
 /** Degrading empties the queue that called for it, so it lasts a while beyond that. */
 const DEGRADE_FOR_MS = 1000;
 
-/** Takes each ticket from arrival, through any waits, to its start or its refusal. A fault here admits the work. */
+/** Takes each ticket from arrival, through any waits, to its start and its end. A fault here admits the work. */
 export class Flow {
+  /** Every route, guard and host that has been seen. */
+  readonly routes = new Set<RouteState>();
   readonly ledger = new Ledger();
   readonly process: ProcessLimits;
   readonly pools: Pools;
   readonly running: Running;
-  readonly waiting: Waiting;
+  readonly queues: Queues;
+  readonly room: WaitingRoom;
   readonly scheduler: Scheduler;
+  enforcing = true;
   readonly #host: Host;
   readonly #shadow: Shadow;
   readonly #callerOf: (ticket: Ticket) => string;
-  #policy: Policy;
-  #enforcing = true;
   #started = 0;
   #sweeping = false;
   /** When the engine last saw the loop pass from one piece of work to another. */
   #switchedAt = 0;
 
-  constructor(host: Host, policy: Policy, routes: ReadonlySet<RouteState>, callerOf: (ticket: Ticket) => string) {
+  constructor(host: Host, policy: Policy, callerOf: (ticket: Ticket) => string) {
     this.#host = host;
-    this.#policy = policy;
     this.#callerOf = callerOf;
     this.process = new ProcessLimits(host.signals, policy);
-    this.pools = new Pools(host.loop, routes);
+    this.pools = new Pools(host.loop, this.routes);
     this.running = new Running(this.process.gate, this.pools);
-    this.waiting = new Waiting(this.process, this.running);
+    this.queues = new Queues(this.process, this.running);
+    this.room = new WaitingRoom(host, this.queues, this.ledger, policy.queue);
     this.scheduler = new Scheduler(host.loop, {
-      expire: (now) => this.#expire(now),
+      expire: (now) => this.#askQueues(() => this.room.expire(now)),
       readyInMs: (now) => this.#readyInMs(now),
       startNext: (now) => this.#startNext(now),
       pending: () => this.running.requests,
@@ -66,44 +56,23 @@ export class Flow {
   }
 
   configure(policy: Policy): void {
-    this.#policy = policy;
-    this.#enforcing = policy.mode === 'enforce';
+    this.enforcing = policy.mode === 'enforce';
+    this.room.bounds = policy.queue;
     this.process.configure(policy);
-    this.pools.configure(policy.controller, this.#enforcing);
+    this.pools.configure(policy.controller, this.enforcing);
     this.#wake();
   }
 
   /** Returns whether the ticket has begun, and its handler is to be called now. Else it waits, or was refused. */
   arrive(ticket: Ticket, now: number): boolean {
-    this.#switchedAt = now;
-    if (ticket.rank === 0) return this.#begin(ticket, now, undefined);
-    if (this.running.requests > 0) this.process.reviewMemory(now, this.running.requests, this.#started);
-    if (!this.#enforcing) return this.#begin(ticket, now, this.#shadowReason(ticket, now));
-    if (now >= ticket.deadlineAt) return this.refuse(ticket, this.#refusal('deadline'), now);
-
-    const { gate } = this.process;
-    const blocker = this.waiting.blocker(ticket, now);
-    if (blocker) return this.#enqueue(ticket, blocker, now);
-    if (ticket.request && (gate.queued > 0 || !this.scheduler.mayRunInline(now)))
-      return this.#enqueue(ticket, gate, now);
-    return this.#begin(ticket, now, undefined);
-  }
-
-  /** Keeps a ticket outside every queue until `ready`, then lets it arrive. */
-  postpone(ticket: Ticket, ready: Promise<void>): false {
-    const { loop } = this.#host;
-    this.#beginWait(ticket, loop.now());
-    // Deferred, so that a handler's exception is an uncaught exception as usual, and not a rejection.
-    const resume = (): void => {
-      if (ticket.state !== 'waiting') return;
-      const now = loop.now();
-      ticket.upstreamMs -= now - ticket.arrivedAt;
-      if (ticket.claim?.refusal) this.refuse(ticket, ticket.claim.refusal, now);
-      else if (ticket.transport.progress(ticket) === 'gone') this.cancel(ticket);
-      else if (this.#failOpen(ticket, () => this.arrive(ticket, now))) this.run(ticket);
-    };
-    void ready.finally(() => loop.defer(() => ticket.wait!.scope.runInAsyncScope(resume)));
-    return false;
+    try {
+      const { claim } = ticket;
+      ticket.route.tally(ticket.rank).offered++;
+      if (claim?.wait && !claim.refusal && this.enforcing) return this.#postpone(ticket, claim.wait, now);
+      return this.#decide(ticket, now);
+    } catch (error) {
+      return this.#rescue(ticket, error);
+    }
   }
 
   /** Calls the handler of a ticket that has begun. */
@@ -115,64 +84,27 @@ export class Flow {
     }
   }
 
+  /** Follows a ticket whose work goes on after its handler has returned. */
   keep(ticket: Ticket): void {
     this.running.keep(ticket);
     this.#keepSweeping();
   }
 
+  /** Gives back a running ticket's slots. Further calls do nothing. */
   finish(ticket: Ticket, ending: Ending): void {
     if (ticket.state !== 'running') return;
-    const now = this.#host.loop.now();
-    if (ticket.link && ticket.request) {
-      this.scheduler.spacing.complete();
-      // While requests queue for the loop it never idles, so the time since the last switch was this one's.
-      if (this.process.gate.queued > 0) this.#charge(ticket.route, ticket.cost + now - this.#switchedAt);
+    try {
+      const now = this.#host.loop.now();
+      if (ticket.link && ticket.request) {
+        this.scheduler.spacing.complete();
+        // While requests queue for the loop it never idles, so the time since the last switch was this one's.
+        if (this.process.gate.queued > 0) ticket.route.charge(ticket.cost + now - this.#switchedAt);
+      }
+      this.#switchedAt = now;
+      this.#end(ticket, now, ending);
+    } catch (error) {
+      this.#host.reporter.fault('completion', error);
     }
-    this.#switchedAt = now;
-    ticket.route.lastLatencyMs = now - ticket.startedAt;
-    this.running.end(ticket, now, ending);
-    this.#wake();
-  }
-
-  cancel(ticket: Ticket): void {
-    if (ticket.state !== 'waiting') return;
-    const now = this.#host.loop.now();
-    const { gate } = ticket.wait!;
-    this.#endWait(ticket, false);
-    ticket.state = 'ended';
-    ticket.claim?.release();
-    if (gate?.overloaded) this.ledger.noteOverload(gate, ticket.rank, now);
-    this.ledger.refuse(ticket.route, ticket.rank, 'client-left', 'refused', now - ticket.arrivedAt);
-  }
-
-  /** Always returns false: the handler is not to be called. */
-  refuse(ticket: Ticket, refusal: Refusal, now: number, overloaded?: Gate<Ticket>): false {
-    const { whenBusy, wait } = ticket;
-    const redirect = overloaded && typeof whenBusy === 'object' ? whenBusy.redirect : undefined;
-    if (wait) this.#endWait(ticket, false);
-    ticket.state = 'ended';
-    const answer = (): void => {
-      this.#guarded('ledger', () => {
-        if (overloaded) this.ledger.noteOverload(overloaded, ticket.rank, now);
-        const how = redirect ? 'redirected' : 'refused';
-        this.ledger.refuse(ticket.route, ticket.rank, refusal.reason, how, now - ticket.arrivedAt);
-      });
-      this.#guarded('refusal', () => {
-        ticket.claim?.release();
-        ticket.transport.refuse(ticket, refusal, redirect);
-      });
-    };
-    if (wait) wait.scope.runInAsyncScope(answer);
-    else answer();
-    return false;
-  }
-
-  /** After a fault in deciding, makes sure that the work is not lost. Returns whether its handler is to be called. */
-  rescue(ticket: Ticket): boolean {
-    if (ticket.state === 'ended') return false;
-    if (ticket.wait) this.#guarded('admission', () => this.#endWait(ticket, true));
-    ticket.state = 'running';
-    return true;
   }
 
   tick(now: number): void {
@@ -183,11 +115,89 @@ export class Flow {
     this.#wake();
   }
 
+  #decide(ticket: Ticket, now: number): boolean {
+    this.#switchedAt = now;
+    if (ticket.rank === 0) return this.#begin(ticket, now, undefined);
+    this.#watchMemory(now);
+    if (!this.enforcing) return this.#begin(ticket, now, this.#shadowReason(ticket, now));
+    if (ticket.claim?.refusal) return this.room.refuse(ticket, ticket.claim.refusal, now);
+    if (now >= ticket.deadlineAt) return this.room.shed(ticket, 'deadline', now);
+
+    const { gate } = this.process;
+    const blocker = this.queues.blocker(ticket, now);
+    if (blocker) return this.#enqueue(ticket, blocker, now);
+    if (ticket.request && (gate.queued > 0 || !this.scheduler.mayRunInline(now)))
+      return this.#enqueue(ticket, gate, now);
+    return this.#begin(ticket, now, undefined);
+  }
+
+  /** Decides on a ticket only once its rate limits are `ready`. */
+  #postpone(ticket: Ticket, ready: Promise<void>, now: number): false {
+    const { loop } = this.#host;
+    this.room.hold(ticket, now);
+    const resume = (): void => {
+      if (ticket.state !== 'waiting') return;
+      const resumedAt = loop.now();
+      ticket.upstreamMs -= resumedAt - ticket.arrivedAt;
+      this.#resume(ticket, () => this.#decide(ticket, resumedAt));
+    };
+    // Deferred, so that a handler's exception is an uncaught exception as usual, and not a rejection.
+    void ready.finally(() => loop.defer(resume));
+    return false;
+  }
+
+  #enqueue(ticket: Ticket, gate: Gate<Ticket>, now: number): false {
+    ticket.caller ||= this.#callerOf(ticket);
+    this.room.enqueue(ticket, gate, now);
+    this.scheduler.wake();
+    this.#keepSweeping();
+    return false;
+  }
+
+  #readyInMs(now: number): number {
+    if (this.queues.gates.size === 0) return Infinity;
+    return this.#askQueues(() => this.queues.readyInMs(now)) ?? 0;
+  }
+
+  #startNext(now: number): void {
+    const gate = this.#askQueues(() => this.queues.nextGate(now)) ?? [...this.queues.gates][0]!;
+    const ticket = this.#askQueues(() => gate.choose(now)) ?? gate.leastWanted(0)!;
+    this.#resume(ticket, () => this.#leaveQueue(ticket, gate, now));
+  }
+
+  /** With no answer, after a fault or a change of mode, the waiters all start, in any order. */
+  #askQueues<Answer>(question: () => Answer): Answer | undefined {
+    return this.enforcing ? guarded(this.#host.reporter, 'queue', question) : undefined;
+  }
+
+  /** Back in the async context of its arrival, runs a waiting ticket if `decide` says that it has begun. */
+  #resume(ticket: Ticket, decide: () => boolean): void {
+    ticket.wait!.scope.runInAsyncScope(() => {
+      let begun: boolean;
+      try {
+        if (ticket.transport.progress(ticket) === 'gone') return this.room.cancel(ticket);
+        begun = decide();
+      } catch (error) {
+        begun = this.#rescue(ticket, error);
+      }
+      if (begun) this.run(ticket);
+    });
+  }
+
+  #leaveQueue(ticket: Ticket, gate: Gate<Ticket>, now: number): boolean {
+    if (!this.enforcing) return this.#begin(ticket, now, undefined);
+    if (now >= ticket.deadlineAt) return this.room.shed(ticket, 'deadline', now);
+    this.#watchMemory(now);
+    const blocker = this.queues.blocker(ticket, now, gate);
+    if (!blocker) return this.#begin(ticket, now, undefined);
+    this.queues.remove(ticket, true, now);
+    return this.#enqueue(ticket, blocker, now);
+  }
+
   #begin(ticket: Ticket, now: number, shadowed: Reason | undefined): boolean {
-    const { claim } = ticket;
-    const spent = claim && (claim.refusal ?? claim.commit());
-    if (spent && this.#enforcing) return this.refuse(ticket, spent, now);
-    if (ticket.wait) this.#endWait(ticket, true);
+    const spent = ticket.claim?.commit();
+    if (spent && this.enforcing) return this.room.refuse(ticket, spent, now);
+    if (ticket.wait) this.room.endWait(ticket, true, now);
     if (ticket.whenBusy === 'degrade') ticket.degraded = this.#isBusy(ticket, now);
     this.#started++;
     this.running.begin(ticket, now);
@@ -206,103 +216,32 @@ export class Flow {
       if (ticket.state !== 'running') return;
       if (!ticket.request) return this.keep(ticket);
       if (ended) {
-        if (ticket.wait) this.#charge(ticket.route, ticket.cost);
-        ticket.route.lastLatencyMs = ticket.cost;
-        this.running.end(ticket, now, progress);
-        return this.#wake();
+        if (ticket.wait) ticket.route.charge(ticket.cost);
+        return this.#end(ticket, now, progress);
       }
       this.keep(ticket);
       ticket.transport.watch(ticket);
     } catch (error) {
       this.#host.reporter.fault('completion', error);
       // Nothing would ever give back its slots.
-      if (!ticket.link) this.#guarded('completion', () => this.finish(ticket, 'ignored'));
+      if (!ticket.link) this.finish(ticket, 'ignored');
     }
   }
 
-  #enqueue(ticket: Ticket, gate: Gate<Ticket>, now: number): false {
-    if (gate.queued >= this.#policy.queue.maxLength) {
-      const loser = gate.leastWanted(ticket.rank) ?? ticket;
-      this.refuse(loser, this.#refusal('queue-full'), now, gate);
-      if (loser === ticket) return false;
-    }
-    ticket.caller ||= this.#callerOf(ticket);
-    ticket.maxWaitMs = ticket.route.maxWaitMs ?? this.#policy.queue.maxWaitMs;
-    if (!ticket.wait) this.#beginWait(ticket, now);
-    this.waiting.add(ticket, gate, now);
-    this.#limitWait(ticket, now);
-    this.scheduler.wake();
-    this.#keepSweeping();
-    return false;
+  #end(ticket: Ticket, now: number, ending: Ending): void {
+    ticket.route.lastLatencyMs = now - ticket.startedAt;
+    this.running.end(ticket, now, ending);
+    this.#wake();
   }
 
-  #beginWait(ticket: Ticket, now: number): void {
-    ticket.state = 'waiting';
-    ticket.wait = { scope: this.#host.captureScope(), gate: undefined, place: undefined, cancelTimer: undefined };
-    this.#limitWait(ticket, now);
-  }
-
-  /** Gates time out their own queues. Only a wait that must end sooner than that needs a timer. */
-  #limitWait(ticket: Ticket, now: number): void {
-    const wait = ticket.wait!;
-    const { maxWaitMs } = this.#policy.queue;
-    const patienceMs = ticket.maxWaitMs - ticket.upstreamMs;
-    const endsAt = Math.min(ticket.deadlineAt, wait.gate ? ticket.arrivedAt + patienceMs : Infinity);
-    if (endsAt > now + Math.max(maxWaitMs, ticket.maxWaitMs) - SWEEP_MS) return;
-    wait.cancelTimer?.();
-    wait.cancelTimer = this.#host.loop.after(endsAt - now, () => {
-      const gate = endsAt === ticket.deadlineAt ? undefined : wait.gate;
-      this.#guarded('queue', () =>
-        this.refuse(ticket, this.#refusal(gate?.reason ?? 'deadline'), this.#host.loop.now(), gate),
-      );
-    });
-  }
-
-  #endWait(ticket: Ticket, served: boolean): void {
-    ticket.wait!.cancelTimer?.();
-    this.waiting.remove(ticket, served, this.#host.loop.now());
-  }
-
-  #expire(now: number): void {
-    if (!this.#enforcing || this.waiting.gates.size === 0) return;
-    this.#guarded('queue', () => {
-      for (const gate of this.waiting.gates) {
-        const most = LEAST_REFUSAL_BATCH + gate.queued / 16;
-        for (let count = 0, ticket; count < most && (ticket = gate.overdue(now)); count++) {
-          if (ticket.transport.progress(ticket) === 'gone') this.cancel(ticket);
-          else this.refuse(ticket, this.#refusal(gate.reason), now, gate);
-        }
-      }
-    });
-  }
-
-  #readyInMs(now: number): number {
-    if (this.waiting.gates.size === 0) return Infinity;
-    return (this.#enforcing && this.#guarded('queue', () => this.waiting.readyInMs(now))) || 0;
-  }
-
-  #startNext(now: number): void {
-    const [first] = this.waiting.gates;
-    const gate = (this.#enforcing && this.#guarded('queue', () => this.waiting.nextGate(now))) || first!;
-    const ticket = this.#guarded('queue', () => gate.choose(now)) ?? gate.leastWanted(0)!;
-    ticket.wait!.scope.runInAsyncScope(() => {
-      if (!this.#failOpen(ticket, () => this.#leaveQueue(ticket, gate, now))) return;
-      this.run(ticket);
-    });
-  }
-
-  #leaveQueue(ticket: Ticket, gate: Gate<Ticket>, now: number): boolean {
-    if (ticket.transport.progress(ticket) === 'gone') {
-      this.cancel(ticket);
-      return false;
-    }
-    if (!this.#enforcing) return this.#begin(ticket, now, undefined);
-    if (now >= ticket.deadlineAt) return this.refuse(ticket, this.#refusal('deadline'), now);
-    if (this.running.requests > 0) this.process.reviewMemory(now, this.running.requests, this.#started);
-    const blocker = this.waiting.blocker(ticket, now, gate);
-    if (!blocker) return this.#begin(ticket, now, undefined);
-    this.waiting.remove(ticket, true, now);
-    return this.#enqueue(ticket, blocker, now);
+  /** After a fault in deciding, makes sure that the work is not lost. Returns whether its handler is to be called. */
+  #rescue(ticket: Ticket, fault: unknown): boolean {
+    const { loop, reporter } = this.#host;
+    reporter.fault('admission', fault);
+    if (ticket.state === 'ended') return false;
+    if (ticket.wait) guarded(reporter, 'admission', () => this.room.endWait(ticket, true, loop.now()));
+    ticket.state = 'running';
+    return true;
   }
 
   #shadowReason(ticket: Ticket, now: number): Reason | undefined {
@@ -314,53 +253,31 @@ export class Flow {
 
   #isBusy({ cap, route }: Ticket, now: number): boolean {
     const gates = [this.process.gate, cap, route.pool?.gate, route.stall];
-    return this.#enforcing && gates.some((gate) => gate && now - gate.strainedAt < DEGRADE_FOR_MS);
+    return this.enforcing && gates.some((gate) => gate && now - gate.strainedAt < DEGRADE_FOR_MS);
   }
 
-  #charge(route: RouteState, loopMs: number): void {
-    route.loopMs += (loopMs - route.loopMs) * (route.loopMs === 0 ? 1 : 1 / 8);
-  }
-
-  /** Jittered, so that those refused together do not return together. */
-  #refusal(reason: Reason): Refusal {
-    return { reason, retryAfterMs: 1000 * (1 + Math.floor(this.#host.random() * 4)) };
+  #watchMemory(now: number): void {
+    if (this.running.requests > 0) this.process.reviewMemory(now, this.running.requests, this.#started);
   }
 
   #wake(): void {
-    if (this.waiting.gates.size > 0) this.scheduler.wake();
+    if (this.queues.gates.size > 0) this.scheduler.wake();
   }
 
   #keepSweeping(): void {
     if (this.#sweeping) return;
     this.#sweeping = true;
-    this.#host.loop.after(SWEEP_MS, () => {
+    const { loop, reporter } = this.#host;
+    loop.after(SWEEP_MS, () => {
       this.#sweeping = false;
-      if (this.running.pending.size > 0 || this.waiting.gates.size > 0) this.#keepSweeping();
-      this.#guarded('sweep', () => {
-        const now = this.#host.loop.now();
+      if (this.running.pending.size > 0 || this.queues.gates.size > 0) this.#keepSweeping();
+      guarded(reporter, 'sweep', () => {
+        const now = loop.now();
         this.running.sweep(now);
         this.pools.tick(now);
-        if (this.running.requests > 0) this.process.reviewMemory(now, this.running.requests, this.#started);
+        this.#watchMemory(now);
       });
       this.#wake();
     });
-  }
-
-  #failOpen(ticket: Ticket, decide: () => boolean): boolean {
-    try {
-      return decide();
-    } catch (error) {
-      this.#host.reporter.fault('admission', error);
-      return this.rescue(ticket);
-    }
-  }
-
-  #guarded<Result>(stage: string, task: () => Result): Result | undefined {
-    try {
-      return task();
-    } catch (error) {
-      this.#host.reporter.fault(stage, error);
-      return undefined;
-    }
   }
 }

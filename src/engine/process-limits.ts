@@ -71,6 +71,12 @@ export class ProcessLimits {
     return this.#load.utilization > 0.93;
   }
 
+  /** Whether a limit is, or may come to be, set from how many requests run, so that even trivial ones must count. */
+  get countsEveryRequest(): boolean {
+    const { cpu, eventLoopLagMs } = this.#policy.targets;
+    return cpu !== undefined || eventLoopLagMs !== undefined || this.memoryCeiling < Infinity;
+  }
+
   configure(policy: Policy): void {
     if (policy.controller !== this.#policy.controller) this.#control.use(policy.controller);
     this.#policy = policy;

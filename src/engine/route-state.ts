@@ -50,6 +50,11 @@ export class RouteState {
     return recentMs - (seasoned ? this.suspector.baselineMs || usualMs : leastMs);
   }
 
+  /** Learns from the event-loop time that one request took. */
+  charge(loopMs: number): void {
+    this.loopMs += (loopMs - this.loopMs) * (this.loopMs === 0 ? 1 : 1 / 8);
+  }
+
   tally(rank: number): Tally {
     return (this.#tallies[rank] ??= new Tally());
   }

@@ -22,14 +22,23 @@ export function isEnding(progress: Progress): progress is Ending {
   return progress === 'success' || progress === 'failure' || progress === 'ignored';
 }
 
+/** What a transport may read of work that is about to start. Not all such work has a ticket. */
+export interface Admitted<Exchange> {
+  readonly exchange: Exchange;
+  readonly priority: Priority;
+  readonly degraded: boolean;
+  readonly deadlineAt: number;
+  readonly claim?: QuotaClaim | undefined;
+}
+
 /** How the engine acts on one kind of work. One object serves all tickets of that kind. */
 export interface Transport<Exchange> {
   /** Runs the app's handler, whose exceptions pass through the engine untouched. */
-  start(ticket: Ticket<Exchange>): void;
+  start(work: Admitted<Exchange>): void;
   /** `redirect` is where to send the client instead, if the policy says so. */
   refuse(ticket: Ticket<Exchange>, refusal: Refusal, redirect: string | undefined): void;
   /** Asked before a waiter starts, when its handler returns, and now and then while it runs. */
-  progress(ticket: Ticket<Exchange>): Progress;
+  progress(work: Admitted<Exchange>): Progress;
   /** The handler returned before the work ended: arrange to call `Engine.finish` when it does. */
   watch(ticket: Ticket<Exchange>): void;
 }
@@ -40,13 +49,13 @@ export interface Scope {
 }
 
 /** One piece of work, from arrival to its end. Transports read it; only the engine writes it. */
-export class Ticket<Exchange = unknown> {
+export class Ticket<Exchange = unknown> implements Admitted<Exchange> {
   readonly exchange: Exchange;
   readonly transport: Transport<Exchange>;
   readonly route: RouteState;
   /** Undefined for guards and outgoing calls. */
   readonly request: RequestFacts | undefined;
-  arrivedAt: number;
+  readonly arrivedAt: number;
   readonly priority: Priority;
   readonly rank: number;
 

@@ -11,9 +11,9 @@ import type { Turn } from './rate-queue.ts';
 const UPLOAD_MS = 1000;
 
 const AT_GATE: Transport<Call> = {
-  start: (ticket) => ticket.exchange.leaveGate(undefined),
-  refuse: (ticket, refusal) => ticket.exchange.leaveGate(refusal),
-  progress: (ticket) => ticket.exchange.progress(),
+  start: ({ exchange }) => exchange.leaveGate(undefined),
+  refuse: ({ exchange }, refusal) => exchange.leaveGate(refusal),
+  progress: ({ exchange }) => exchange.progress(),
   watch() {},
 };
 
@@ -98,7 +98,7 @@ export class Call implements Turn, Unticketed {
 
   takeTicket(): void {
     const { engine, gate } = this.protection;
-    this.ticket = engine.enter(gate, this, AT_GATE, this.priority, Infinity);
+    this.ticket = engine.work.enter(gate, this, AT_GATE, this.priority, Infinity);
     // If the gate has closed within the turn, it is too late to wait.
     engine.cancel(this.ticket);
   }
@@ -132,7 +132,7 @@ export class Call implements Turn, Unticketed {
   private enterGate(): void {
     const { engine, gate, lane, kind } = this.protection;
     this.inLane = lane.enter(this, kind === 'guard' && this.deadlineAt === Infinity);
-    if (!this.inLane) this.ticket = engine.enter(gate, this, AT_GATE, this.priority, this.deadlineAt);
+    if (!this.inLane) this.ticket = engine.work.enter(gate, this, AT_GATE, this.priority, this.deadlineAt);
     if (this.inLane || this.ticket!.state === 'running') this.run();
   }
 
@@ -144,7 +144,7 @@ export class Call implements Turn, Unticketed {
   /** False in shadow mode, where the refusal is only counted. */
   private refuse(refusal: Refusal): boolean {
     const { engine, gate, enforcing } = this.protection;
-    engine.countRefusal(gate, this.priority, refusal.reason);
+    engine.work.countRefusal(gate, this.priority, refusal.reason);
     if (enforcing) this.end(refusal);
     return enforcing;
   }

@@ -57,7 +57,7 @@ export class Protection {
     this.dependencies = dependencies;
     this.engine = dependencies.engine;
     this.clock = dependencies.clock;
-    this.gate = this.engine.workGate(this.name);
+    this.gate = this.engine.work.named(this.name);
     this.health = new Health(this.clock, dependencies.random, this.gate);
     this.rateQueue = new RateQueue(this.clock);
     this.lane = new QuickLane(this.engine, this.gate, this.clock, dependencies.soon);
@@ -70,7 +70,7 @@ export class Protection {
   /** Call it again after a change of policy, whose mode and Redis matter here. */
   configure(settings: ProtectionSettings): void {
     const { allow, burst, shared } = (this.settings = settings);
-    this.engine.workGate(this.name, settings);
+    this.engine.work.named(this.name, settings);
     this.health.configure(settings);
     const signature = JSON.stringify(allow && [allow, burst, this.enforcing, shared && this.engine.policy.redis]) ?? '';
     if (signature === this.rateSignature) return;

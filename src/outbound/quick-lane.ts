@@ -42,7 +42,7 @@ export class QuickLane {
   enter(work: Unticketed, eligible: boolean): Link<Unticketed> | undefined {
     const open = eligible && this.#proofNeeded === 0;
     if (!open && this.#running.size === 0) return undefined;
-    if (!this.#engine.isClear(this.#gate, this.#running.size)) return void this.#issueTickets();
+    if (!this.#engine.work.isClear(this.#gate, this.#running.size)) return void this.#issueTickets();
     if (!open || ++this.#calls % TIMED_EVERY === 0) return undefined;
     if (!this.#inTurn) this.#beginTurn();
     return this.#running.push(work);
@@ -50,7 +50,7 @@ export class QuickLane {
 
   leave(link: Link<Unticketed>, rank: number): void {
     this.#running.remove(link);
-    this.#engine.countInstant(this.#gate, rank);
+    this.#engine.work.countInstant(this.#gate, rank);
   }
 
   /** Hears of each call that went through the gate, once the gate has. */

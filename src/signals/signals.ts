@@ -74,7 +74,8 @@ export class ProcessSignals implements Signals {
   #rssBytes(accountedBytes: number): number {
     const now = this.#loop.now();
     const last = this.#rss;
-    if (now - last.at < RSS_SAMPLE_MS && Math.abs(accountedBytes - last.accountedBytes) < RSS_STEP_BYTES) return last.bytes;
+    if (now - last.at < RSS_SAMPLE_MS && Math.abs(accountedBytes - last.accountedBytes) < RSS_STEP_BYTES)
+      return last.bytes;
     this.#rss = { at: now, accountedBytes, bytes: process.memoryUsage.rss() };
     return this.#rss.bytes;
   }

@@ -194,6 +194,7 @@ describe('off', () => {
 describe('stop()', () => {
   const source = `${SERVE} commands.stop = () => require('spillway').start().stop();
     commands.start = () => void ${START};
+    commands.listeners = () => ['connection', 'listening', 'checkContinue'].map((name) => server.listenerCount(name));
     commands.calm = () => require('spillway').start().update({});`;
 
   test('lets the queue and all that follows through', async () => {
@@ -208,7 +209,12 @@ describe('stop()', () => {
 
   test('can be followed by start()', async () => {
     const app = await serve({ source });
-    for (let round = 0; round < 2; round++) for (const command of ['stop', 'start']) await app.ask(command);
+    const restart = async () => {
+      for (const command of ['stop', 'start']) await app.ask(command);
+      return app.ask('listeners');
+    };
+    await restart();
+    expect(await restart()).toEqual(await restart());
     await expectProtected(app);
     await app.ask('calm');
     const upload = app.raw('POST /?echo HTTP/1.1\r\nhost: a\r\nexpect: 100-continue\r\ncontent-length: 1\r\n\r\n');

@@ -1,6 +1,6 @@
 // The agent runs from source in this process, so that any of its parts can be made to throw.
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Gate } from '../../src/admission/gate.ts';
@@ -13,7 +13,7 @@ import { Pools } from '../../src/engine/pools.ts';
 import { Quotas } from '../../src/engine/quotas/quotas.ts';
 import { Running } from '../../src/engine/running.ts';
 import { Tally } from '../../src/engine/tally.ts';
-import { Waiting } from '../../src/engine/waiting.ts';
+import { Queues } from '../../src/engine/queues.ts';
 import { Identity } from '../../src/policy/identity.ts';
 import { Router } from '../../src/policy/router.ts';
 import { ProcessSignals } from '../../src/signals/signals.ts';
@@ -47,13 +47,13 @@ test.each([
   ['identity: priority', breaking(Identity, 'priority')],
   ['identity: deadline', breaking(Identity, 'budgetMs')],
   ['identity: caller', breaking(Identity, 'caller')],
-  ['classify', ({ engine }) => (engine.classifiers = [fail])],
+  ['classify', ({ engine }) => (engine.requests.classifiers = [fail])],
   ['quota claim', breaking(Quotas, 'claim')],
   ['quota commit', breakCommit],
   ['queueing', breaking(Gate, 'enqueue')],
   ['expiring', breaking(Gate, 'overdue')],
   ['choosing a waiter', breaking(Gate, 'choose')],
-  ['choosing a gate', breaking(Waiting, 'nextGate')],
+  ['choosing a gate', breaking(Queues, 'nextGate')],
   ['load signals', breaking(ProcessSignals, 'load')],
   ['memory signals', breaking(ProcessSignals, 'memory')],
   ['the process controller', breaking(PressureLimit, 'review')],
@@ -65,7 +65,7 @@ test.each([
   ['the scheduler: on arrival', breaking(Scheduler, 'mayRunInline')],
   ['the scheduler: after a start', breaking(Scheduler, 'noteStarted')],
   ['the scheduler: in a turn', breaking(Spacing, 'observe')],
-  ['the scheduler: readiness', breaking(Waiting, 'readyInMs')],
+  ['the scheduler: readiness', breaking(Queues, 'readyInMs')],
 ])(
   'a throw in %s is counted and logged once, and every request is served once',
   async (_, inject) => {
@@ -103,3 +103,20 @@ test.each([
   },
   20_000,
 );
+
+test('a request whose refusal throws is served', async () => {
+  const agent = new Agent(loadPolicy({ limits: [{ allow: '1/h' }], log: { level: 'silent' } }));
+  agent.attach();
+  const server = createServer((_, response) => response.end());
+  onTestFinished(() => {
+    agent.stop();
+    server.close();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { send } = clientOf(server.address().port);
+  expect([(await send('/')).status, (await send('/')).status]).toEqual([200, 429]);
+
+  vi.spyOn(ServerResponse.prototype, 'writeHead').mockImplementationOnce(fail);
+  expect((await send('/')).status).toBe(200);
+  expect(agent.reporter.faults()).toEqual({ refusal: 1 });
+});

@@ -180,8 +180,9 @@ describe('state stays bounded', () => {
 
     const beforeBytes = heapBytes();
     for (let count = 0; count < 1_000_000; count++) {
-      engine.admit(request('/a', `key-${count}`), {}, transport);
-      if (count % 10 === 0) openEngine.admit(request(`/${word(count % 997)}x/${word(count)}x`, 'key'), {}, instant);
+      engine.requests.admit(request('/a', `key-${count}`), {}, transport);
+      if (count % 10 === 0)
+        openEngine.requests.admit(request(`/${word(count % 997)}x/${word(count)}x`, 'key'), {}, instant);
       if (count % 1000 === 0) for (const one of [world, open]) one.pass(1);
     }
     expect(heapBytes() - beforeBytes).toBeLessThan(20 * 2 ** 20);

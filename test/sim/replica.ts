@@ -82,19 +82,18 @@ export class Replica {
     };
     this.post(() => {
       this.burn(READ_MS);
-      this.engine.admit(request, call, this.#transport);
+      this.engine.requests.admit(request, call, this.#transport);
     });
   }
 
   #transport = {
     progress: ({ exchange: call }) => call.ending ?? (call.gone ? 'gone' : 'working'),
-    watch: ({ exchange: call }) => void (call.watched = true),
-    start: (ticket) => {
-      const call = ticket.exchange;
+    watch: (ticket) => void (ticket.exchange.ticket = ticket),
+    start: ({ exchange: call }) => {
       call.handle(this, (ok = true) => {
         call.ending = ok ? 'success' : 'failure';
         this.#answer(call, ok ? 200 : 500);
-        if (call.watched) this.engine.finish(ticket, call.ending);
+        if (call.ticket) this.engine.finish(call.ticket, call.ending);
       });
     },
     refuse: ({ exchange: call }) => this.#answer(call, 503),

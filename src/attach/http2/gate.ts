@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders, ServerHttp2Session } from 'node:http2';
 import type { Server } from 'node:net';
-import type { Passes } from '../../engine/fast-lane.ts';
 import type { Transport } from '../../engine/ticket.ts';
 import { workContext, type WorkContext } from '../../platform/context.ts';
 import { answerFor } from '../answer.ts';
@@ -8,7 +7,7 @@ import { GrpcJsWatcher } from './grpc-js.ts';
 import { grpcRefusal, isGrpc } from './grpc.ts';
 import { EXCHANGE, Http2Exchange, type Stream } from './exchange.ts';
 import { addHeaders, headerObject, isWatched, watchLateResponses } from './watch.ts';
-import { type Deliver, gateListeners } from '../listeners.ts';
+import { type Deliver, gateListeners, setListener } from '../listeners.ts';
 import { type Attachment, needsContext, RequestContext } from '../request-context.ts';
 
 let grpcJs: GrpcJsWatcher | undefined;
@@ -29,23 +28,12 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
     if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, raw);
     const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, deliver, stream, headers, flags, raw));
-    const passes = attachment.appReadsContext ? undefined : engine.pass(exchange);
-    if (passes) return pass(passes, exchange);
-    const ticket = engine.admit(exchange, exchange, transport);
-    if (ticket.state === 'waiting') exchange.hold(ticket);
-  }
-
-  function pass(passes: Passes, exchange: Http2Exchange): void {
-    try {
-      runListeners(exchange, watcher);
-    } finally {
-      if (exchange.writableEnded) engine.lane.ended(passes);
-      else engine.lane.follow(passes, exchange, exchange, transport);
-    }
+    const ticket = engine.requests.admit(exchange, exchange, transport);
+    if (ticket?.state === 'waiting') exchange.hold(ticket);
   }
 
   gateListeners(server, 'stream', admit);
-  server.on('session', (session: ServerHttp2Session) => {
+  setListener(server, 'session', (session: ServerHttp2Session) => {
     // The first listener is Node's own, which only tells the server. The app adds its own during this event.
     process.nextTick(() => session.listenerCount('stream') > 1 && gateListeners(session, 'stream', admit));
   });
@@ -62,13 +50,12 @@ function runListeners(exchange: Http2Exchange, watcher: GrpcJsWatcher): void {
 
 function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
   return {
-    progress: (ticket) => ticket.exchange.progress,
-    start(ticket) {
-      const { exchange, claim } = ticket;
-      exchange.own(ticket);
+    progress: ({ exchange }) => exchange.progress,
+    start(work) {
+      const { exchange, claim } = work;
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
-      if (!needsContext(attachment, ticket)) return runListeners(exchange, watcher);
-      const context = new RequestContext(ticket, exchange);
+      if (!needsContext(attachment, work)) return runListeners(exchange, watcher);
+      const context = new RequestContext(work, exchange);
       emitWithin(context, exchange.stream);
       workContext.run(context, runListeners, exchange, watcher);
     },

@@ -1,5 +1,6 @@
 import type { Server } from 'node:net';
 import type { Policy } from '../../policy/policy.ts';
+import { setListener } from '../listeners.ts';
 import { type AdmissionDependencies, ConnectionAdmission } from './admission.ts';
 import { interceptArrivals } from './intercept.ts';
 import type { ConnectionsSnapshot } from './snapshot.ts';
@@ -57,7 +58,7 @@ export function createConnections({ reporter, pressure, workerCount = () => 1 }:
   return {
     // No connection comes before `listening`, and a server that fails to listen is never kept.
     adopt(server) {
-      server.off('listening', remember).prependListener('listening', remember);
+      setListener(server, 'listening', remember);
       if (server.listening) remember.call(server);
     },
     update,

@@ -181,15 +181,15 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
   });
 
   test('a route that is usually instant skips admission, is counted, and takes a slot when it turns slow', async () => {
-    // Not start(): an app that has imported the package gives every request a context, and so a ticket.
     const agent = new Agent(loadPolicy({ log: { level: 'silent' } }));
     agent.attach();
     onTestFinished(() => agent.stop());
-    const followed = vi.spyOn(agent.engine.lane, 'follow');
+    const passed = vi.spyOn(agent.engine.requests.lane, 'run');
+    const slowPassed = () => passed.mock.calls.some(([, { request }]) => request.url === '/?slow');
     const held = [];
     const { get } = await connectTo(serve((call) => (call.path === '/?slow' ? held.push(call) : send(call))));
     let sent = 0;
-    while (followed.mock.calls.length === 0) {
+    while (!slowPassed()) {
       for (let count = 0; count < 20; count++) await get('/');
       const slow = get('/?slow');
       await until(() => expect(agent.snapshot().inFlight).toBe(1));

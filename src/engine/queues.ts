@@ -1,6 +1,5 @@
 import type { Gate } from '../admission/gate.ts';
 import { TRIVIAL_MS } from '../admission/scheduler.ts';
-
 import type { ProcessLimits } from './process-limits.ts';
 import type { Running } from './running.ts';
 import type { Ticket } from './ticket.ts';
@@ -10,7 +9,7 @@ const STALL_SCOUT_GAP_MS = 250;
 const LEAST_LOOP_MS = 0.05;
 
 /** Which gate stops a ticket, and who goes next. A ticket waits at one gate at a time, and holds no slot meanwhile. */
-export class Waiting {
+export class Queues {
   /** The gates that have waiters, in the order of their turns. */
   readonly gates = new Set<Gate<Ticket>>();
   readonly #process: ProcessLimits;

@@ -1,0 +1,19 @@
+import type { EventLoop } from '../admission/event-loop.ts';
+import type { Random } from '../base/random.ts';
+import type { Reporter } from '../base/reporter.ts';
+import type { Ipaddr } from '../policy/addresses.ts';
+import type { Signals } from './process-limits.ts';
+import type { Quotas } from './quotas/quotas.ts';
+import type { Scope } from './ticket.ts';
+
+/** What the engine needs of the world. */
+export interface Host {
+  readonly loop: EventLoop;
+  readonly signals: Signals;
+  readonly reporter: Reporter;
+  readonly random: Random;
+  /** Whoever owns the engine updates it, since its first update connects to Redis. */
+  readonly quotas?: Quotas;
+  readonly loadIpaddr: () => Ipaddr;
+  captureScope(): Scope;
+}
