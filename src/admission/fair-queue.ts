@@ -52,6 +52,10 @@ export class FairQueue<W extends Waiter> {
     return this.hurried.size + this.patient.size;
   }
 
+  get meanCostMs(): number {
+    return this.#meanCost;
+  }
+
   add(waiter: W): Place<W> {
     this.#meanCost += (waiter.cost - this.#meanCost) * (this.size === 0 ? 1 : 1 / 16);
     let flow = this.#flows.get(waiter.caller);

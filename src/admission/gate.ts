@@ -149,7 +149,9 @@ export class Gate<W extends Waiter> {
   /** A few turns at least, or a slow service would refuse those next in line. */
   #overloadWaitMs(rank: number, now: number, lostShare: number): number {
     const turns = rank === 1 ? 16 : 3;
-    const waitMs = OVERLOAD_WAIT_MS[rank]! * (1 - lostShare / HOPELESS_SHARE);
+    // Whoever calls for critical work that is slow in any case will wait about as long again.
+    const longestMs = Math.max(OVERLOAD_WAIT_MS[rank]!, rank === 1 ? 2 * this.#queues[rank]!.meanCostMs : 0);
+    const waitMs = longestMs * (1 - lostShare / HOPELESS_SHARE);
     return Math.max(waitMs, LEAST_WAIT_MS, turns * this.intervalMs(now));
   }
 }

@@ -90,19 +90,32 @@ export class Scheduler {
     this.#sliceHandlersMs += count * eachMs;
   }
 
+  /** Work that was pending has ended. Returns the loop time that its last step took, if that is known. */
+  noteEnded(now: number, waiters: boolean): number | undefined {
+    if (waiters || this.#spacingMs > 0) this.wake();
+    return this.spacing.cost.complete(now, this.#turnScheduled);
+  }
+
+  /** How long the loop itself has lately kept pending work waiting, at each await. */
+  delayMs(now: number): number {
+    return Math.max(this.spacing.longestTurnMs, this.#turnScheduled ? now - this.#observedAt : 0);
+  }
+
   noteAccepted(): void {
     this.#accepted = true;
   }
 
-  /** A handler was called at `startedAt`, and returned at `now`, with its work `ended` or not. */
-  noteStarted(startedAt: number, now: number, ended: boolean): void {
+  /** A handler was called at `startedAt`, and returned at `now`, with its work `ended`, or costing `laterMs` yet. */
+  noteStarted(startedAt: number, now: number, ended: boolean, laterMs: number): void {
     this.#lastStartMs = now - startedAt;
     this.#sliceHandlersMs += ended ? this.#lastStartMs : Infinity;
     this.#startingMs += this.#lastStartMs;
     this.#starts++;
+    this.spacing.cost.interrupt();
     if (this.#spacingMs === 0) return;
-    const savedMs = TURN_MS + this.spacing.turnShareMs;
-    this.#nextStartAt = Math.max(this.#nextStartAt, startedAt - savedMs) + this.#lastStartMs + this.#spacingMs;
+    const { savedMs } = this.spacing;
+    this.#nextStartAt =
+      Math.max(this.#nextStartAt, startedAt - savedMs) + this.#lastStartMs + this.spacing.afterMs(laterMs);
   }
 
   /** Asks for a turn after the next poll. */
@@ -129,7 +142,8 @@ export class Scheduler {
     const idleMs = this.#loop.idleMs() - this.#idleMs;
     const busyMs = Math.max(0, now - this.#observedAt - idleMs - this.#startingMs);
     this.#busyMs = busyMs;
-    this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
+    // The first look would take the app's start-up for a turn.
+    if (this.#observedAt > 0) this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
     this.#spacingMs = this.spacing.ms;
     this.#pendingBefore = this.#dispatch.pending();
     this.#idleMs += idleMs;
@@ -195,7 +209,10 @@ export class Scheduler {
   };
 
   readonly #lastStep = (): void => {
-    if (this.#step() && this.#lastStartMs < BATCH_TURN_MS) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
+    if (!this.#step()) return;
+    if (this.#lastStartMs < BATCH_TURN_MS) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
+    // The steps were counted before this turn proved long, and the spacing accounts for what these will cost.
+    while (this.#spacingMs > 0 && this.#step());
   };
 
   #readyInMs(now: number): number {

@@ -1,47 +1,67 @@
+import { LaterCost } from './later-cost.ts';
+
 /** Work outside the handlers' first steps that takes this long in one go delays everything behind it. */
 const LUMP_MS = 8;
 const LUMP_IN_FLIGHT = 4;
-const COST_HALF_LIFE_MS = 200;
-const GAIN_HALF_LIFE_MS = 2000;
-const GAIN_HALF_LIFE_IDLE_MS = 60;
-/** Below 1, so that spacing never holds throughput under what the loop can do. */
-const HIGHEST_GAIN = 0.9;
+/** Below 1, so that spacing holds throughput under what the loop can do only to drain a lump. */
+const SHARE_OF_COST = 0.94;
+/** A start shows its cost one latency later, so draining faster than this many latencies would overshoot. */
+const DRAIN_LATENCIES = 1.4;
+const GAIN_HALF_LIFE_MS = { busy: 8000, idle: 400 };
+const LEAST_GAIN = 0.02;
+const TURN_HALF_LIFE_MS = 10;
+const LONGEST_TURN_HALF_LIFE_MS = 200;
+const SPARE_IDLE_SHARE = 0.25;
 
 /**
  * The time to leave between starts when handlers do their work after an await. Starting one is cheap, so a
  * backlog would all start at once, and its cost would come due in one lump that no priority can overtake.
- * Lumps turn spacing on; a loop that idles turns it off again.
+ * Lumps turn spacing on. Starts then keep the pace at which the loop can finish them, less what drains the lump.
  */
 export class Spacing {
+  ms = 0;
+  /** The unused time that starts may make up for. Losing what a long turn took would leave the loop idle later. */
+  savedMs = 0;
+  /** The longest turn of late, which is what the loop may have added to a latency. */
+  longestTurnMs = 0;
+  readonly cost = new LaterCost();
   #gain = 0;
-  #busyMs = 0;
-  #completions = 0;
+  #turnMs = 0;
+  #spare = true;
   /** What a turn takes whatever is admitted, as when the app computes in the background. */
   #backgroundMs = 0;
-
-  get ms(): number {
-    return this.#gain < 0.02 ? 0 : (this.#gain * this.#busyMs) / Math.max(1, this.#completions);
-  }
-
-  complete(): void {
-    this.#completions++;
-  }
-
-  /** `busyMs` is the time since the last call that was neither idle nor spent starting `started` requests. */
-  observe(busyMs: number, idleMs: number, started: number, inFlight: number): void {
-    const kept = 0.5 ** ((busyMs + idleMs) / COST_HALF_LIFE_MS);
-    this.#busyMs = this.#busyMs * kept + busyMs;
-    this.#completions *= kept;
-    if (busyMs < this.#backgroundMs || (started <= 2 && idleMs === 0)) this.#backgroundMs = busyMs;
-
-    this.#gain *= 0.5 ** (busyMs / GAIN_HALF_LIFE_MS + idleMs / GAIN_HALF_LIFE_IDLE_MS);
-    if (inFlight >= LUMP_IN_FLIGHT && busyMs > Math.max(idleMs, 1.5 * this.#backgroundMs + LUMP_MS)) {
-      this.#gain += (HIGHEST_GAIN - this.#gain) * Math.min(1, busyMs / (4 * LUMP_MS));
-    }
-  }
 
   /** The time in each turn that may go to starting requests. */
   get turnShareMs(): number {
     return this.#backgroundMs / 2;
+  }
+
+  /** While the loop has time to spare, the mean may be another route's. A start then pays only its own `laterMs`. */
+  afterMs(laterMs: number): number {
+    return this.#spare ? SHARE_OF_COST * laterMs : this.ms;
+  }
+
+  /** `busyMs` is the time since the last call that was neither idle nor spent starting `started` requests. */
+  observe(busyMs: number, idleMs: number, started: number, inFlight: number): void {
+    const turnMs = busyMs > idleMs ? busyMs : 0;
+    const elapsedMs = busyMs + idleMs;
+    this.cost.observe(busyMs, idleMs, turnMs);
+    this.#turnMs = turnMs + (this.#turnMs - turnMs) * 0.5 ** (elapsedMs / TURN_HALF_LIFE_MS);
+    this.longestTurnMs = Math.max(turnMs, this.longestTurnMs * 0.5 ** (elapsedMs / LONGEST_TURN_HALF_LIFE_MS));
+    if (busyMs < this.#backgroundMs || (started <= 2 && idleMs === 0)) this.#backgroundMs = busyMs;
+
+    const halfLife = GAIN_HALF_LIFE_MS;
+    this.#gain *= 0.5 ** (busyMs / halfLife.busy + idleMs / halfLife.idle);
+    if (inFlight >= LUMP_IN_FLIGHT && turnMs > LUMP_MS) {
+      this.#gain += (1 - this.#gain) * Math.min(1, turnMs / (4 * LUMP_MS));
+    }
+
+    const costMs = this.cost.ms;
+    const harmlessMs = Math.max(LUMP_MS, 2 * costMs);
+    const latencyMs = Math.max(inFlight * costMs, this.#turnMs, 1);
+    const drain = Math.max(0, this.#turnMs - harmlessMs) / (DRAIN_LATENCIES * latencyMs);
+    this.ms = this.#gain < LEAST_GAIN ? 0 : this.#gain * costMs * (SHARE_OF_COST + drain);
+    this.#spare = drain === 0 && this.cost.idleShare > SPARE_IDLE_SHARE;
+    this.savedMs = Math.max(2 * harmlessMs, turnMs);
   }
 }

@@ -5,7 +5,7 @@ export interface Waiter {
   readonly caller: string;
   /** Work of one route is served in one line, and shares capacity with other routes by `cost`. */
   readonly route: object;
-  /** In any unit that all work at the gate shares. */
+  /** The milliseconds for which it is expected to use what the gate guards. */
   readonly cost: number;
   /** It would rather wait long than be refused. */
   readonly patient: boolean;

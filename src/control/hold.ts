@@ -4,12 +4,15 @@ import type { Window } from './window.ts';
 
 /** Throughput that leaves this band around the knee's calls for a probe. */
 const DRIFT_BAND = 1.35;
+/** A new hold must move quickly. After this many windows, longer ones keep noise out of the limit. */
+const SETTLING_WINDOWS = 6;
 
 /** Keeps a limit just above a known knee, from one experiment to the next. */
 export class Hold {
   /** Windows in a row that found no queue at the resource. */
   growths = 0;
   #drifts = 0;
+  #windows = 0;
   #controller: Controller;
 
   constructor(kind: ControllerKind) {
@@ -25,8 +28,14 @@ export class Hold {
     return this.#drifts >= 3;
   }
 
+  /** The relative error at which a window may end. */
+  get precision(): number {
+    return this.#windows < SETTLING_WINDOWS ? 0.05 : 0.035;
+  }
+
   next(limit: number, knee: Knee, window: Window, stretch: number, throughput: number): number {
     const { binding, successes, failures, error } = window;
+    this.#windows++;
     const drift = binding ? Math.abs(Math.log(throughput / knee.throughput)) / Math.log(DRIFT_BAND) : 0;
     this.#drifts = drift > 1 ? this.#drifts + drift : 0;
 

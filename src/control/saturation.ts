@@ -9,6 +9,8 @@ import { type Load, Window } from './window.ts';
 const PROBE_DEPTH = 0.6;
 /** A cut that keeps this share of the throughput was above the knee. */
 const KEPT = 0.8;
+/** Where nothing else points to overload, only so level a throughput shows a queue. A steady slowing keeps less. */
+const LEVEL = 0.95;
 const LEAST_WINDOW_MS = 20;
 const LEAST_GUESS = 8;
 const TRIAL_LAPS = 4;
@@ -225,7 +227,7 @@ export class Saturation {
       return true;
     if (elapsedMs < 2 * window.meanLatencyMs) return false;
     const { error } = window;
-    if (error < (this.phase === 'hold' ? 0.05 : 0.07) || window.successes >= 600) return true;
+    if (error < (this.phase === 'hold' ? this.#holding.precision : 0.07) || window.successes >= 600) return true;
 
     const stretch = window.stretch(load, this.#usualMs);
     const throughput = window.concurrency(now, load) / stretch;
@@ -287,6 +289,11 @@ export class Saturation {
     const slower = this.#throughput < KEPT * knee.throughput;
     const unloaded = stretch > 0.9 * this.#loadedStretch;
     const rising = stretch > (1.1 + 2 * error) * this.#loadedStretch;
+    if (unloaded && slower && !this.#guessed && !this.#isAccused(now)) {
+      // Throughput has been lost, and a deep cut does nothing for latency: the resource is merely slower.
+      knee.scale = stretch;
+      return this.#release();
+    }
     if (knee.agreesWith(stretch, error)) {
       if (knee.error < Infinity) this.#guessed = false;
       knee.refine(stretch, error);
@@ -322,13 +329,8 @@ export class Saturation {
     const before = this.limit;
     this.#stretch = stretch;
     this.#throughput += (throughput - this.#throughput) / (1 + (error / 0.15) ** 2);
-    if (
-      !this.confirmed &&
-      !this.#isAccused(now) &&
-      binding &&
-      throughput < KEPT * knee.throughput &&
-      stretch > 1.5 * knee.scale
-    ) {
+    const accused = this.#isAccused(now);
+    if (!this.confirmed && !accused && binding && throughput < KEPT * knee.throughput && stretch > 1.5 * knee.scale) {
       // Nothing has shown a queue, and the resource has gone on slowing down.
       knee.scale = stretch;
       return this.#release();
@@ -336,7 +338,8 @@ export class Saturation {
 
     this.limit = holding.next(before, knee, this.#window, stretch, throughput);
     if (holding.growths > 2) this.confirmed = false;
-    else if (holding.growths === 0) this.confirmed ||= binding && throughput > KEPT * knee.throughput;
+    else if (holding.growths === 0)
+      this.confirmed ||= binding && throughput > (accused ? KEPT : LEVEL) * knee.throughput;
     if (holding.drifted) this.#probesDue = Math.max(this.#probesDue, 1);
     if (holding.growths > 0) this.#experimentAt = Infinity;
     else if (this.#probesDue > 0 && this.#experimentAt === Infinity) {

@@ -69,7 +69,11 @@ export class Suspector {
       return 'none';
     }
     // Where a cache answers most requests, a run of quick ones hides a queue that is still growing.
-    if (profile.recentMs < (this.baselineMs + this.#raisedAboveMs) / 2 && inFlight <= this.#startInFlight) {
+    const subsided = profile.recentMs < (this.baselineMs + this.#raisedAboveMs) / 2 && inFlight <= this.#startInFlight;
+    // Work that began after all the slow work had ended, and took its usual time, met no queue.
+    const fresh =
+      now - profile.completedAt > latencyMs && latencyMs > this.baselineMs / 2 && latencyMs < this.#raisedAboveMs;
+    if (subsided || fresh) {
       this.reset();
       return 'none';
     }

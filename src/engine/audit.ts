@@ -60,7 +60,10 @@ export class Audit {
     this.guestSlots = Math.ceil(GUEST_SHARE * limit);
     for (const route of members) {
       const cleared = this.#cleared.get(route);
-      const starved = now - route.profile.startedAt > STARVED_MS && now - route.queuedAt < STARVED_MS;
+      // Nothing starts while the last loan drains, which takes about a latency and starves nobody.
+      const starved =
+        now - route.profile.startedAt > Math.max(STARVED_MS, 3 * route.profile.usualMs) &&
+        now - route.queuedAt < STARVED_MS;
       if (starved && (!cleared || now > cleared.at + cleared.forMs)) this.guest = route;
     }
     return undefined;

@@ -41,7 +41,7 @@ export class Flow {
     this.#host = host;
     this.#callerOf = callerOf;
     this.process = new ProcessLimits(host.signals, policy);
-    this.pools = new Pools(host.loop, this.routes);
+    this.pools = new Pools(host.loop, this.routes, (now) => this.scheduler.delayMs(now));
     this.running = new Running(this.process.gate, this.pools);
     this.queues = new Queues(this.process, this.running);
     this.room = new WaitingRoom(host, this.queues, this.ledger, policy.queue);
@@ -96,7 +96,7 @@ export class Flow {
     try {
       const now = this.#host.loop.now();
       if (ticket.link && ticket.request) {
-        this.scheduler.spacing.complete();
+        ticket.route.noteLastStep(this.scheduler.noteEnded(now, this.queues.gates.size > 0));
         // While requests queue for the loop it never idles, so the time since the last switch was this one's.
         if (this.process.gate.queued > 0) ticket.route.charge(ticket.cost + now - this.#switchedAt);
       }
@@ -212,7 +212,7 @@ export class Flow {
       ticket.cost = now - ticket.startedAt;
       const progress = ticket.longLived ? 'ignored' : ticket.transport.progress(ticket);
       const ended = isEnding(progress);
-      this.scheduler.noteStarted(ticket.startedAt, now, ended);
+      this.scheduler.noteStarted(ticket.startedAt, now, ended, ticket.route.lastStepMs);
       if (ticket.state !== 'running') return;
       if (!ticket.request) return this.keep(ticket);
       if (ended) {

@@ -3,6 +3,11 @@ import type { ControllerKind } from '../control/controller.ts';
 import { Pool } from './pool.ts';
 import type { RouteState } from './route-state.ts';
 
+/** Latency that has risen by fewer of the loop's turns than this was spent waiting for the loop. */
+const LOOP_TURNS = { toSuspect: 3, toAcquit: 2 };
+/** Shorter turns than this disturb no trial. */
+const LONG_TURN_MS = 16;
+
 /** Notices saturated routes, gathers those that saturate together, and runs each group's limit. */
 export class Pools {
   readonly all = new Set<Pool>();
@@ -12,8 +17,10 @@ export class Pools {
   #kind: ControllerKind = 'aimd';
   readonly #clock: Clock;
   readonly #routes: ReadonlySet<RouteState>;
+  readonly #loopDelayMs: (now: number) => number;
 
-  constructor(clock: Clock, routes: ReadonlySet<RouteState>) {
+  constructor(clock: Clock, routes: ReadonlySet<RouteState>, loopDelayMs: (now: number) => number) {
+    this.#loopDelayMs = loopDelayMs;
     this.#clock = clock;
     this.#routes = routes;
   }
@@ -37,7 +44,7 @@ export class Pools {
     if (!succeeded && latencyMs < profile.raisedAboveMs) return;
     const suspicion = suspector.observe(now, latencyMs, route.inFlight, profile);
     profile.add(now, latencyMs, succeeded);
-    if (suspicion === 'none') return;
+    if (suspicion === 'none' || route.excessMs < LOOP_TURNS.toSuspect * this.#loopDelayMs(now)) return;
     if (now - route.suspectedAt > 1000 + 2 * profile.recentMs) route.suspectedSince = now;
     route.suspectedAt = now;
     if (this.enforcing) this.#gather(route, now, suspicion === 'sudden');
@@ -45,8 +52,14 @@ export class Pools {
 
   tick(now: number): void {
     for (const pool of this.all) {
+      const { drainingBacklog } = pool.control;
+      const loopMs = this.#loopDelayMs(now);
+      if (drainingBacklog && loopMs > LONG_TURN_MS && pool.excessMs < LOOP_TURNS.toAcquit * loopMs) {
+        this.#dissolve(pool, now);
+        continue;
+      }
       // Quieter routes take longer to show the queue.
-      if (pool.control.drainingBacklog && this.#enrol(pool, now)) pool.suspect(now, this.#clock.wallNow(), true, false);
+      if (drainingBacklog && this.#enrol(pool, now)) pool.suspect(now, this.#clock.wallNow(), true, false);
       this.#review(pool, now);
     }
   }

@@ -19,6 +19,8 @@ export class RouteState {
   queuedAt = -Infinity;
   /** Event-loop time for one request, learned while requests queue for the loop. */
   loopMs = 0;
+  /** The part of that which follows its last await. */
+  lastStepMs = 0;
 
   /** Set while the route is held to a saturated resource's limit. */
   pool: Pool | undefined = undefined;
@@ -53,6 +55,11 @@ export class RouteState {
   /** Learns from the event-loop time that one request took. */
   charge(loopMs: number): void {
     this.loopMs += (loopMs - this.loopMs) * (this.loopMs === 0 ? 1 : 1 / 8);
+  }
+
+  /** One long reading is more likely other work that ran in between, so it moves the mean only so far. */
+  noteLastStep(ms: number | undefined): void {
+    if (ms !== undefined) this.lastStepMs += (Math.min(ms, 4 * this.lastStepMs + 0.5) - this.lastStepMs) / 8;
   }
 
   tally(rank: number): Tally {

@@ -41,6 +41,28 @@ describe.each(['aimd', 'pid'])('%s refuses nothing healthy', (controller) => {
     expect(play.busyLoop(options, { ms }).refused).toBe(0);
   });
 
+  test.each(['afterAwait', 'afterLongAwait', 'betweenAwaits'])('while work %s keeps the loop 85%% busy', (work) => {
+    for (const seed of [1, 2, 3]) {
+      const { refused, p99 } = play.busyLoop({ controller, seed }, { work, load: 0.85 });
+      expect(refused).toBe(0);
+      expect(p99).toBeLessThan(250);
+    }
+  });
+
+  test.each([steady, exponential])('beside background work in %o slices', (time) => {
+    for (const seed of [1, 2, 3]) expect(play.backgroundWork({ controller, seed }, { time }).refused).toBe(0);
+  });
+
+  test.each([200, 10_000])('nor delays it, in a rush on a route that waits %d ms beside a costly one', (waitMs) => {
+    const { refused, p99 } = play.rushBesideCostlyRoute(options, { waitMs });
+    expect(refused).toBe(0);
+    expect(p99).toBeLessThan(1.1 * waitMs + 50);
+  });
+
+  test('when a trial during a slow ramp finds nothing either way', () => {
+    expect(play.slowdown({ controller, seed: 3 }, { rampMs: 10_000 }).refused).toBe(0);
+  });
+
   test.each([64, 500])('from %d closed-loop clients', (clients) => {
     expect(play.closedLoop(options, { clients }).refused).toBe(0);
   });

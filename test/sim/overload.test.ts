@@ -7,7 +7,10 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
 
   test.each([
     ['synchronous handlers', { work: 'sync' }, 0.93, 25],
-    ['work after an await', { work: 'afterAwait' }, 0.85, 150],
+    ['work after an await', { work: 'afterAwait' }, 0.93, 120],
+    ['work after an await, from a cold start', { work: 'afterAwait', cold: true }, 0.93, 150],
+    ['work between two awaits', { work: 'betweenAwaits' }, 0.93, 150],
+    ['work between two awaits, from a cold start', { work: 'betweenAwaits', cold: true }, 0.93, 250],
     ['work in many short steps', { work: 'sliced' }, 0.9, 200],
     ['a flood', { ms: 5, load: 8 }, 0.88, 100],
     ['clients that retry', { load: 2, retries: 2 }, 0.85, 25],
@@ -34,7 +37,7 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
   ])('keeps a pool of $size at $ms ms full, and serves critical work', (pool) => {
     const result = play.poolOverload(options, pool);
     expect(result.goodput).toBeGreaterThan(0.9);
-    expect(result.critical).toBeGreaterThan(pool.ms < 1000 ? 0.995 : 0.97);
+    expect(result.critical).toBeGreaterThan(0.995);
     expect(result.after).toBeGreaterThan(0.98);
   });
 

@@ -29,14 +29,17 @@ export function poolOverload(options, { size = 10, ms = 20, load = 3, time = ste
 const LOOP_WORK = {
   sync: (world, ms) => compute(steady(world, ms)),
   afterAwait: (world, ms) => inTurn(wait(steady(world, 20)), compute(steady(world, ms))),
+  afterLongAwait: (world, ms) => inTurn(wait(steady(world, 100)), compute(steady(world, ms))),
+  betweenAwaits: (world, ms) => inTurn(LOOP_WORK.afterAwait(world, ms), wait(steady(world, 5))),
   sliced: (_world, ms) => sliced(20, ms),
 };
 
-export function loopOverload(options, { work = 'sync', ms = 2, load = 3, retries = 0 } = {}) {
+export function loopOverload(options, { work = 'sync', ms = 2, load = 3, retries = 0, cold = false } = {}) {
   const world = new World(options);
   const mix = classes(LOOP_WORK[work](world, ms));
   const capacity = 1000 / (ms + 0.07);
-  world.offer(capacity / 2, 2000, mix, CLIENT);
+  if (cold) world.pass(2000);
+  else world.offer(capacity / 2, 2000, mix, CLIENT);
   world.offer(capacity * load, 6000, mix, { ...CLIENT, retries });
   world.offer(capacity / 2, 2000, mix, CLIENT);
   world.pass(1000);
@@ -229,7 +232,8 @@ export function instantFailures(options) {
   const failing = inTurn(wait(fixed(0.2)), (_replica, done) => done(false));
   const mix = classes((replica, done) => (world.clock.time < 8000 ? pool.handler : failing)(replica, done));
   world.offer(1500, 18_000, mix, CLIENT);
-  return { world, rise: Math.max(...world.limitsIn(8100, 18_000)) / Math.max(...world.limitsIn(6000, 8100)) };
+  // The window that is open when the failures begin still holds successes.
+  return { world, rise: Math.max(...world.limitsIn(8500, 18_000)) / Math.max(...world.limitsIn(6000, 8500)) };
 }
 
 export function cpuTarget(options, { work = 'sync' } = {}) {
@@ -306,8 +310,37 @@ export function burst(options, { count = 100, ms = 20 } = {}) {
   return healthy(world);
 }
 
-export function busyLoop(options, { ms = 2, load = 0.75 } = {}) {
+export function busyLoop(options, { work = 'sync', ms = 2, load = 0.75 } = {}) {
   const world = new World(options);
-  world.offer((load * 1000) / (ms + 0.07), 5000 * ms, classes(compute(steady(world, ms))));
+  world.offer((load * 1000) / (ms + 0.07), 5000 * ms, classes(LOOP_WORK[work](world, ms)));
+  return healthy(world);
+}
+
+/** Cheap requests, while the app fills every turn of the loop with work of its own. */
+export function backgroundWork(options, { time = steady } = {}) {
+  const world = new World(options);
+  const [replica] = world.replicas;
+  const mix = classes(inTurn(wait(steady(world, 10)), compute(fixed(0.05))));
+  const slice = time(world, 15);
+  const work = () => {
+    replica.burn(slice());
+    if (world.clock.time < 8000) replica.loop.defer(work);
+  };
+  world.offer(1000, 2000, mix);
+  replica.loop.defer(work);
+  world.offer(1000, 6000, mix);
+  return healthy(world);
+}
+
+/** One route keeps the loop half busy after its awaits. Then a rush begins on another, which only waits. */
+export function rushBesideCostlyRoute(options, { waitMs }) {
+  const world = new World(options);
+  const costly = { path: '/costly', handle: LOOP_WORK.afterAwait(world, 2) };
+  const cheap = { path: '/cheap', handle: wait(steady(world, waitMs)) };
+  world.offer(250, 3000, [{ ...costly, share: 1 }]);
+  world.offer(2250, 3000, [
+    { ...costly, share: 1 / 9 },
+    { ...cheap, share: 8 / 9 },
+  ]);
   return healthy(world);
 }
