@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 import { formatPercent } from './support/load.mjs';
 import { chosen, median, printTable, short } from './support/measure.mjs';
-import { startServer, withServer } from './support/server.mjs';
+import { startServer, usageOf, withServer } from './support/server.mjs';
 import { importSource } from './support/source.mjs';
 
 const { certificate } = await importSource('../test/support/certificate.ts');
@@ -17,11 +17,6 @@ const CLIENTS = 20;
 const PING_MS = 10;
 const env = { CREDENTIALS: JSON.stringify(certificate()) };
 const secureContext = tls.createSecureContext({ ca: certificate().cert });
-
-async function usageOf({ child }) {
-  child.send('usage');
-  return (await once(child, 'message'))[0];
-}
 
 /** The first bytes that a TLS client sends. Replayed, they cost a server its signature and the client nothing. */
 function clientHello() {

@@ -1,11 +1,10 @@
 // What the agent costs a healthy hello-world server: node bench/overhead.mjs [throughput] [footprint] [--short] [--dry]
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { helloThroughput, HELLO } from './overhead/throughput.mjs';
 import { formatPercent } from './support/load.mjs';
 import { alternate, chosen, median, short } from './support/measure.mjs';
 import { publishTable } from './support/publish.mjs';
-import { withServer } from './support/server.mjs';
+import { usageOf, withServer } from './support/server.mjs';
 
 const POLICY = {
   routes: [
@@ -48,8 +47,8 @@ function startUpMs(setup) {
 }
 
 function idleUse(setup) {
-  return withServer(HELLO, setup, async ({ child }) => {
-    const read = async () => (child.send('usage'), await once(child, 'message'))[0];
+  return withServer(HELLO, setup, async (server) => {
+    const read = () => usageOf(server);
     await sleep(500);
     const readings = [await read()];
     while (readings.length <= IDLE_WINDOWS) readings.push(await sleep(WINDOW_MS).then(read));

@@ -1,10 +1,9 @@
 // How closely each controller holds a CPU, lag or memory target in a real process, at twice the load that fits.
 // `node bench/targets.mjs [--short] [cpu] [lag] [memory]`
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runLoad } from './support/load.mjs';
 import { chosen, printTable, short } from './support/measure.mjs';
-import { withServer } from './support/server.mjs';
+import { usageOf, withServer } from './support/server.mjs';
 
 const SERVER = new URL('targets/server.mjs', import.meta.url);
 const [SETTLE_MS, MEASURE_MS] = short ? [1200, 600] : [4000, 1500];
@@ -23,21 +22,15 @@ const TRIALS = {
   ],
 };
 
-/** What the server measured of itself since it was last asked. */
-async function usage({ child }) {
-  child.send('usage');
-  return (await once(child, 'message', { signal: AbortSignal.timeout(5000) }))[0];
-}
-
 function measure({ work, targets, heapMiB, rate, figure }, controller) {
   const nodeArgs = heapMiB ? [`--max-old-space-size=${heapMiB}`] : [];
   return withServer(SERVER, { policy: { controller, targets }, args: [work], nodeArgs }, async (server) => {
     const load = { url: server.url, ratePerSecond: rate, timeoutMs: 2500, onTimeMs: 2000 };
     const watch = async () => {
       await sleep(SETTLE_MS);
-      await usage(server);
+      await usageOf(server);
       await sleep(MEASURE_MS);
-      return usage(server);
+      return usageOf(server);
     };
     const [{ goodput }, used] = await Promise.all([
       runLoad({ ...load, warmupMs: SETTLE_MS, durationMs: MEASURE_MS }),

@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { HELLO } from './overhead/throughput.mjs';
 import { formatPercent, measureThroughput, runLoad } from './support/load.mjs';
 import { alternate, chosen, median, printTable, short } from './support/measure.mjs';
-import { startServer, withServer } from './support/server.mjs';
+import { startServer, usageOf, withServer } from './support/server.mjs';
 
 const admin = { port: 0 };
 const preloading = (file) => ['--require', fileURLToPath(new URL(`telemetry/${file}`, import.meta.url))];
@@ -35,23 +35,18 @@ async function adminOf(server) {
   return /live page at (\S+),/.exec(server.output())[1];
 }
 
-async function cpuMsOf({ child }) {
-  child.send('usage');
-  return (await once(child, 'message'))[0].cpuMs;
-}
-
 /** One second of load, in the middle of which the admin port, if there is one, is read. */
 async function oneSecond(server) {
   const watch = async () => {
     await sleep(500);
     for (const path of ['metrics', 'status']) await read(server.admin + path);
   };
-  const beforeMs = await cpuMsOf(server);
+  const beforeMs = (await usageOf(server)).cpuMs;
   const [{ served, servedPerSecond }] = await Promise.all([
     measureThroughput({ url: server.url, connections: 64, warmupMs: 0, durationMs: 1000 }),
     server.admin && watch(),
   ]);
-  return { servedPerSecond, cpuUs: (1000 * ((await cpuMsOf(server)) - beforeMs)) / served };
+  return { servedPerSecond, cpuUs: (1000 * ((await usageOf(server)).cpuMs - beforeMs)) / served };
 }
 
 /** The servers all stay up and take turns, so that a drifting machine affects them alike. */
@@ -95,9 +90,9 @@ function scrapeCosts(routes) {
     }
     const idleMs = short ? 1000 : 5000;
     await sleep(idleMs / 5);
-    const beforeMs = await cpuMsOf(server);
+    const beforeMs = (await usageOf(server)).cpuMs;
     await sleep(idleMs);
-    return { ...row, 'Idle CPU': `${((100 * ((await cpuMsOf(server)) - beforeMs)) / idleMs).toFixed(2)}%` };
+    return { ...row, 'Idle CPU': `${((100 * ((await usageOf(server)).cpuMs - beforeMs)) / idleMs).toFixed(2)}%` };
   });
 }
 

@@ -1,17 +1,11 @@
 // CPU time per request over real sockets. The servers run side by side and take short turns, so drift hits all alike.
-import { once } from 'node:events';
 import { connect } from 'node:net';
 import { alternate } from '../support/measure.mjs';
-import { startServer } from '../support/server.mjs';
+import { startServer, usageOf } from '../support/server.mjs';
 
 const SERVER = new URL('server.mjs', import.meta.url);
 const CONNECTIONS = 32;
 const REQUEST = Buffer.from('GET / HTTP/1.1\r\nHost: localhost\r\n\r\n');
-
-async function usage({ child }) {
-  child.send('usage');
-  return (await once(child, 'message'))[0];
-}
 
 /** The shared load generator opens new connections for each run, which would outweigh a limiter in a short turn. */
 function exchange(socket, endMs) {
@@ -27,10 +21,10 @@ function exchange(socket, endMs) {
 }
 
 async function microsecondsPerRequest(server, sockets, durationMs) {
-  const before = await usage(server);
+  const before = await usageOf(server);
   const endMs = performance.now() + durationMs;
   await Promise.all(sockets.map((socket) => exchange(socket, endMs)));
-  const after = await usage(server);
+  const after = await usageOf(server);
   return (after.cpuUs - before.cpuUs) / (after.requests - before.requests);
 }
 

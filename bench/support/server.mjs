@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -31,4 +32,10 @@ export async function withServer(file, options, use) {
   } finally {
     await server.stop();
   }
+}
+
+/** What a server measures of itself, if its script answers the message `usage`. */
+export async function usageOf({ child }) {
+  child.send('usage');
+  return (await once(child, 'message', { signal: AbortSignal.timeout(30_000) }))[0];
 }

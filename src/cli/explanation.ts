@@ -3,7 +3,7 @@ import type { Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { loadIpaddr } from '../config/libraries.ts';
 import { priorityOf } from '../engine/classification.ts';
-import { Limit } from '../engine/quotas/limit.ts';
+import { keyHeaderOf, Limit } from '../engine/quotas/limit.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { Identity } from '../policy/identity.ts';
 import type { LimitRule, Mode, RouteRule } from '../policy/policy.ts';
@@ -59,7 +59,7 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts)
     const charge = limit.charge(request, resolution);
     const quota = charge && (written.overrides?.[limit.tiers.indexOf(charge.tier)]?.quota ?? written);
     const { name, algorithm, shared, shadow = false, per } = written;
-    const header = typeof per === 'object' ? per.header : per === 'caller' ? policy.caller.header : undefined;
+    const header = keyHeaderOf(per, policy);
     const line = document.lineOf(['limits', policy.limits.indexOf(written)]);
     const allow = quota ? formatRate(quota.allow) : 'unlimited';
     const key = charge && showKey(charge.key, header);

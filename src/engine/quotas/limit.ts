@@ -80,7 +80,7 @@ export class Limit {
       this.#tier(rule.name, rule, dependencies, kept.at(-1)),
     ];
     if (overrides.length > 0) {
-      const header = typeof per === 'object' ? per.header : per === 'caller' ? policy.caller.header : undefined;
+      const header = keyHeaderOf(per, policy);
       const keyFor = (value: string): string =>
         header === undefined ? value : identity.keyedBy(header, { headers: { [header]: value }, socket: {} });
       this.#overrides = new Overrides(overrides, keyFor, identity, dependencies.ipaddr);
@@ -127,4 +127,9 @@ export class Limit {
         : new LocalLimiter(settings, clock, random));
     return { limiter, fields: new RateLimitFields(this.rule.name, allow) };
   }
+}
+
+/** The header whose value keys a limit, if one does. */
+export function keyHeaderOf(per: LimitRule['per'], { caller }: Policy): string | undefined {
+  return typeof per === 'object' ? per.header : per === 'caller' ? caller.header : undefined;
 }
