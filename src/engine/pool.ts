@@ -43,8 +43,7 @@ export class Pool {
 
   enter(route: RouteState, now: number): void {
     this.gate.enter(now);
-    // A guest's slots are beyond the limit.
-    if (route === this.audit.guest) this.gate.limit++;
+    if (route === this.audit.guest) this.#setLimit();
   }
 
   weightMs(route: RouteState): number {
@@ -112,7 +111,12 @@ export class Pool {
       if (stranger) this.remove(stranger, now);
       this.#levelWeights();
     }
-    gate.limit = control.limit + (audit.guest?.inFlight ?? 0);
+    this.#setLimit();
+  }
+
+  /** A guest's slots are beyond the limit. */
+  #setLimit(): void {
+    this.gate.limit = this.control.limit + (this.audit.guest?.inFlight ?? 0);
   }
 
   /** The backlog that a trial drains is long, so it shows plainly which routes stood in it. The rest are let go. */

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import * as play from './scenarios.ts';
 import { exponential, lognormal, steady } from './services.ts';
+import { critical } from './world.ts';
 
 describe.each(['aimd', 'pid'])('%s', (controller) => {
   const options = { controller, seed: 1 };
@@ -92,6 +93,11 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
     expect(play.neighbours({ controller, seed: 3 }, { time: exponential }).reports).toBeGreaterThan(0.8);
   });
 
+  test('keeps critical work fast while it checks on a starved route', () => {
+    const { world } = play.poolOverload(options, { laps: 900 });
+    expect(world.score(7500, 24_000, { only: critical }).p99).toBeLessThan(42);
+  });
+
   test('stays near the peak of a resource that thrashes', () => {
     expect(play.thrashing(options).goodput).toBeGreaterThan(0.85);
   });
@@ -120,10 +126,10 @@ describe.each(['aimd', 'pid'])('%s', (controller) => {
   });
 
   test.each(['sync', 'afterAwait'])('holds a CPU target of 0.6 cores with %s handlers', (work) => {
-    const { least, most, critical } = play.cpuTarget(options, { work });
+    const { least, most, critical: served } = play.cpuTarget(options, { work });
     expect(least).toBeGreaterThan(0.5);
     expect(most).toBeLessThan(0.7);
-    expect(critical).toBe(1);
+    expect(served).toBe(1);
   });
 
   test('holds a lag target', () => {
