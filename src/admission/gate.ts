@@ -15,6 +15,8 @@ const RESERVE_MS = 75;
 const LEAST_RESERVE = 12;
 /** Each waiter holds a connection. */
 const MOST_RESERVE = 64;
+/** A queue that has fallen well below its reserve is about to empty, so its waiters are given longer. */
+const EBBING = { reserveShare: 0.75, patience: 1.6 };
 /** A fractional slot rests for at most this long, and may save up this much unused time. */
 const LONGEST_REST_MS = 1000;
 const SAVED_MS = 10;
@@ -142,8 +144,11 @@ export class Gate<W extends Waiter> {
   }
 
   #shortWaitMs(rank: number, now: number): number {
-    const reserve = clamp(RESERVE_MS / this.intervalMs(now), LEAST_RESERVE, MOST_RESERVE);
-    return this.#overloadWaitMs(rank, now, this.queued > reserve ? this.#lostShares[rank]! : 0);
+    return this.#overloadWaitMs(rank, now, this.queued > this.#reserve(now) ? this.#lostShares[rank]! : 0);
+  }
+
+  #reserve(now: number): number {
+    return clamp(RESERVE_MS / this.intervalMs(now), LEAST_RESERVE, MOST_RESERVE);
   }
 
   /** A few turns at least, or a slow service would refuse those next in line. */
@@ -151,7 +156,9 @@ export class Gate<W extends Waiter> {
     const turns = rank === 1 ? 16 : 3;
     // Whoever calls for critical work that is slow in any case will wait about as long again.
     const longestMs = Math.max(OVERLOAD_WAIT_MS[rank]!, rank === 1 ? 2 * this.#queues[rank]!.meanCostMs : 0);
-    const waitMs = longestMs * (1 - lostShare / HOPELESS_SHARE);
+    const waitMs =
+      longestMs *
+      (this.queued < EBBING.reserveShare * this.#reserve(now) ? EBBING.patience : 1 - lostShare / HOPELESS_SHARE);
     return Math.max(waitMs, LEAST_WAIT_MS, turns * this.intervalMs(now));
   }
 }
