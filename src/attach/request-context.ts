@@ -21,7 +21,7 @@ export interface Attachment {
 /** Without a reader, or anything but the defaults to pass on to outgoing calls, a context would be pure cost. */
 export function needsContext({ engine, appReadsContext }: Attachment, work: Admitted<unknown>): boolean {
   if (appReadsContext) return true;
-  return engine.policy.outbound.length > 0 && (work.priority !== 'normal' || work.deadlineAt !== Infinity);
+  return (work.priority !== 'normal' || work.deadlineAt !== Infinity) && engine.policy.outbound.length > 0;
 }
 
 export class RequestContext implements WorkContext {

@@ -70,6 +70,7 @@ export class Engine {
 
   observe(listener: ((decision: Decision) => void) | undefined): void {
     this.#flow.ledger.listener = listener;
+    this.requests.lane.revoke();
   }
 
   /** The part of the snapshot that is cheap enough to read on every tick. */
@@ -78,6 +79,7 @@ export class Engine {
   }
 
   snapshot(): EngineSnapshot {
+    this.requests.lane.revoke();
     const { process, running, queues } = this.#flow;
     const routes = [...this.#flow.routes];
     return {

@@ -27,6 +27,10 @@ export interface Passes {
   readonly route: RouteState;
   granted: number;
   left: number;
+  /** Requests of this rank are counted here, and added to the route's tally later. */
+  readonly rank: number;
+  admitted: number;
+  completed: number;
 }
 
 interface Unfinished {
@@ -42,6 +46,7 @@ interface Unfinished {
 export class FastLane {
   readonly #host: Host;
   readonly #flow: Flow;
+  readonly #waitingAt: ReadonlySet<unknown>;
   /** By route id. */
   readonly #passes: (Passes | undefined)[] = [];
   #unfinished: Unfinished[] = [];
@@ -49,38 +54,43 @@ export class FastLane {
   constructor(host: Host, flow: Flow) {
     this.#host = host;
     this.#flow = flow;
+    this.#waitingAt = flow.queues.gates;
   }
 
   /** Call after a request with a ticket has run at once. */
-  renew(resolution: Resolution, { route, cap, whenBusy, longLived }: Ticket): void {
+  renew(resolution: Resolution, { route, rank, cap, whenBusy, longLived }: Ticket): void {
     if (cap || longLived || whenBusy === 'degrade') return;
     const { id } = resolution.route;
+    const { process, ledger, scheduler } = this.#flow;
     let passes = this.#passes[id];
-    if (route.lastLatencyMs > QUICK_MS || this.#flow.process.countsEveryRequest) {
+    if (route.lastLatencyMs > QUICK_MS || route.pool || route.stall || ledger.listener || process.countsEveryRequest) {
       if (passes) passes.granted = passes.left = 0;
       return;
     }
-    if (passes?.resolution !== resolution) passes = this.#passes[id] = { resolution, route, granted: 0, left: 0 };
+    if (passes?.resolution !== resolution) {
+      if (passes) withdraw(passes);
+      passes = this.#passes[id] = { resolution, route, granted: 0, left: 0, rank, admitted: 0, completed: 0 };
+    }
     passes.left = passes.granted = Math.min(MOST_PASSES, 2 * passes.granted + 1);
-    this.#flow.scheduler.notePassed(passes.granted, route.lastLatencyMs);
+    scheduler.notePassed(passes.granted, route.lastLatencyMs);
   }
 
-  /** Has each route's next request timed, which bounds what slips through when a route turns costly. */
+  /**
+   * Brings the tallies up to date, and has each route's next request timed. That bounds what slips through when a
+   * route turns costly.
+   */
   revoke(): void {
-    for (const passes of this.#passes) if (passes) passes.left = 0;
+    for (const passes of this.#passes) if (passes) withdraw(passes);
   }
 
   /** If the request may go without a ticket, spends a pass and its quotas, and counts it as admitted. */
   take({ resolution, rank, expired, claim }: Arrival): Passes | undefined {
     const passes = this.#passes[resolution.route.id];
-    if (passes?.resolution !== resolution || passes.left === 0 || expired) return undefined;
-    const { route } = passes;
-    if (this.#flow.queues.gates.size > 0 || route.pool || route.stall || this.#flow.ledger.listener) return undefined;
+    if (passes?.resolution !== resolution || passes.left === 0 || expired || this.#waitingAt.size > 0) return undefined;
     if (claim && (claim.wait || claim.commit())) return undefined;
-    const tally = route.tally(rank);
     passes.left--;
-    tally.offered++;
-    tally.admitted++;
+    if (rank === passes.rank) passes.admitted++;
+    else passes.route.tally(rank).pass(1);
     return passes;
   }
 
@@ -96,10 +106,12 @@ export class FastLane {
   }
 
   /** Counts the request if it has ended. Returns whether there is no more to do for it. */
-  #settle({ route }: Passes, arrival: Arrival, transport: Transport<unknown>): boolean {
+  #settle(passes: Passes, arrival: Arrival, transport: Transport<unknown>): boolean {
     try {
       if (!isEnding(transport.progress(arrival))) return false;
-      route.tally(arrival.rank).complete(Math.min(route.lastLatencyMs, QUICK_MS));
+      // Once they are used up, `passes` may be replaced at any time.
+      if (arrival.rank === passes.rank && passes.left > 0) passes.completed++;
+      else countCompleted(passes.route, arrival.rank, 1);
     } catch (error) {
       this.#host.reporter.fault('completion', error);
     }
@@ -125,4 +137,15 @@ export class FastLane {
     this.#flow.keep(ticket);
     transport.watch(ticket);
   }
+}
+
+function withdraw(passes: Passes): void {
+  const { route, rank, admitted, completed } = passes;
+  passes.left = passes.admitted = passes.completed = 0;
+  route.tally(rank).pass(admitted);
+  countCompleted(route, rank, completed);
+}
+
+function countCompleted(route: RouteState, rank: number, count: number): void {
+  route.tally(rank).complete(Math.min(route.lastLatencyMs, QUICK_MS), count);
 }

@@ -75,8 +75,8 @@ export class Requests {
     const resolution = this.#router?.resolve(request);
     if (!resolution || resolution.probe) return undefined;
     const { identity, classifiers } = this;
-    const { loop, quotas, reporter } = this.#host;
-    const tag = classifiers.length > 0 ? classifyWith(classifiers, request, reporter) : undefined;
+    const host = this.#host;
+    const tag = classifiers.length > 0 ? classifyWith(classifiers, request, host.reporter) : undefined;
     const priority = tag?.priority ?? priorityOf(request, resolution, identity);
     const budgetMs = identity.budgetMs(request);
     const limited = resolution.limits.length > 0 && priority !== 'exempt';
@@ -88,8 +88,8 @@ export class Requests {
       rank: rankOf(priority),
       caller: tag?.caller,
       expired: budgetMs <= 0,
-      deadlineAt: budgetMs === Infinity ? Infinity : loop.now() + budgetMs,
-      claim: limited ? quotas?.claim(request, resolution) : undefined,
+      deadlineAt: budgetMs === Infinity ? Infinity : host.loop.now() + budgetMs,
+      claim: limited ? host.quotas?.claim(request, resolution) : undefined,
       degraded: false,
     };
   }

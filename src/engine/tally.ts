@@ -2,10 +2,10 @@ import type { Priority } from '../base/priority.ts';
 import type { Reason } from '../base/refusal.ts';
 import { DURATION_BOUNDS_MS, type TrafficSnapshot } from './snapshot.ts';
 
-function countIn(buckets: number[], ms: number): void {
+function countIn(buckets: number[], ms: number, count: number): void {
   let index = 0;
   while (index < DURATION_BOUNDS_MS.length && ms > DURATION_BOUNDS_MS[index]!) index++;
-  buckets[index]!++;
+  buckets[index]! += count;
 }
 
 const emptyBuckets = (): number[] => [0, ...DURATION_BOUNDS_MS.map(() => 0)];
@@ -27,13 +27,19 @@ export class Tally {
   delay(waitMs: number): void {
     this.#delayed++;
     this.#waitMs += waitMs;
-    countIn(this.#waitBuckets, waitMs);
+    countIn(this.#waitBuckets, waitMs, 1);
   }
 
-  complete(latencyMs: number): void {
-    this.#completed++;
-    this.#latencyMs += latencyMs;
-    countIn(this.#latencyBuckets, latencyMs);
+  /** Work that was admitted without a ticket. */
+  pass(count: number): void {
+    this.offered += count;
+    this.admitted += count;
+  }
+
+  complete(latencyMs: number, count = 1): void {
+    this.#completed += count;
+    this.#latencyMs += count * latencyMs;
+    countIn(this.#latencyBuckets, latencyMs, count);
   }
 
   refuse(reason: Reason, shadow: boolean): void {

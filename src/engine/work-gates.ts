@@ -67,8 +67,7 @@ export class WorkGates {
   /** Counts work that began while `isClear`, and ended within the same turn of the event loop. */
   countInstant(work: RouteState, rank: number): void {
     const tally = work.tally(rank);
-    tally.offered++;
-    tally.admitted++;
+    tally.pass(1);
     tally.complete(0);
   }
 
