@@ -48,6 +48,7 @@ function postponeInvitation(this: Server, request: IncomingMessage, response: Re
 /** Gates a server's HTTP/1 requests. */
 export function gateHttp1(server: Server, attachment: Attachment): void {
   const { engine } = attachment;
+  const { requests } = engine;
   let deliver: Deliver;
   /** The answer whose handler is running. Marking each answer instead would change its shape, which slows Node. */
   let current: Response | undefined;
@@ -94,7 +95,16 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
     // An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock.
     if (request?.httpVersionMajor !== 1 || response?.req !== request || response === current || response[TICKET])
       return deliver(request, response);
-    engine.requests.admit(request, response, transport);
+    const passes = attachment.appReadsContext || response[AWAITS_CONTINUE] ? undefined : requests.plainPass(request);
+    if (!passes) return void requests.admit(request, response, transport);
+    current = response;
+    try {
+      deliver(request, response);
+    } finally {
+      current = undefined;
+      if (response.writableEnded) requests.lane.ended(passes, passes.rank);
+      else requests.lane.followPlain(passes, request, response, transport);
+    }
   });
 
   setListener(server, 'checkContinue', postponeInvitation);

@@ -1,3 +1,4 @@
+import { PRIORITIES } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { Resolution } from '../policy/router.ts';
 import type { Flow } from './flow.ts';
@@ -25,6 +26,8 @@ export interface Arrival<Exchange = unknown> extends Admitted<Exchange> {
 export interface Passes {
   readonly resolution: Resolution;
   readonly route: RouteState;
+  /** Whether the route has no rate limit, and `rank` is its own. */
+  readonly plain: boolean;
   granted: number;
   left: number;
   /** Requests of this rank are counted here, and added to the route's tally later. */
@@ -33,9 +36,11 @@ export interface Passes {
   completed: number;
 }
 
+type Passed = Admitted<unknown> & Pick<Arrival, 'request' | 'rank'>;
+
 interface Unfinished {
   readonly passes: Passes;
-  readonly arrival: Arrival;
+  readonly arrival: Passed;
   readonly transport: Transport<unknown>;
 }
 
@@ -58,7 +63,7 @@ export class FastLane {
   }
 
   /** Call after a request with a ticket has run at once. */
-  renew(resolution: Resolution, { route, rank, cap, whenBusy, longLived }: Ticket): void {
+  renew(resolution: Resolution, { route, priority, rank, cap, whenBusy, longLived }: Ticket): void {
     if (cap || longLived || whenBusy === 'degrade') return;
     const { id } = resolution.route;
     const { process, ledger, scheduler } = this.#flow;
@@ -69,7 +74,8 @@ export class FastLane {
     }
     if (passes?.resolution !== resolution) {
       if (passes) withdraw(passes);
-      passes = this.#passes[id] = { resolution, route, granted: 0, left: 0, rank, admitted: 0, completed: 0 };
+      const plain = resolution.limits.length === 0 && priority === (resolution.priority ?? 'normal');
+      passes = this.#passes[id] = { resolution, route, plain, granted: 0, left: 0, rank, admitted: 0, completed: 0 };
     }
     passes.left = passes.granted = Math.min(MOST_PASSES, 2 * passes.granted + 1);
     scheduler.notePassed(passes.granted, route.lastLatencyMs);
@@ -85,33 +91,59 @@ export class FastLane {
 
   /** If the request may go without a ticket, spends a pass and its quotas, and counts it as admitted. */
   take({ resolution, rank, expired, claim }: Arrival): Passes | undefined {
-    const passes = this.#passes[resolution.route.id];
-    if (passes?.resolution !== resolution || passes.left === 0 || expired || this.#waitingAt.size > 0) return undefined;
-    if (claim && (claim.wait || claim.commit())) return undefined;
-    passes.left--;
-    if (rank === passes.rank) passes.admitted++;
-    else passes.route.tally(rank).pass(1);
-    return passes;
+    const passes = this.#usable(resolution);
+    if (!passes || expired || (claim && (claim.wait || claim.commit()))) return undefined;
+    return spend(passes, rank);
   }
 
-  /** Calls the handler. Work that has not ended by the end of the turn takes its slots then. */
+  /** The same, for a request of which nothing but its route matters. */
+  takePlain(resolution: Resolution): Passes | undefined {
+    const passes = this.#usable(resolution);
+    return passes?.plain ? spend(passes, passes.rank) : undefined;
+  }
+
+  /** Calls the handler of a request that has taken a pass. */
   run<Exchange>(passes: Passes, arrival: Arrival<Exchange>, transport: Transport<Exchange>): void {
     try {
       transport.start(arrival);
     } finally {
-      if (!this.#settle(passes, arrival, transport) && this.#unfinished.push({ passes, arrival, transport }) === 1) {
-        this.#host.loop.defer(this.#collect);
-      }
+      if (!this.#settle(passes, arrival, transport)) this.#follow({ passes, arrival, transport });
     }
   }
 
+  ended(passes: Passes, rank: number): void {
+    // Once they are used up, `passes` may be replaced at any time.
+    if (rank === passes.rank && passes.left > 0) passes.completed++;
+    else countCompleted(passes.route, rank, 1);
+  }
+
+  /** For a request with a plain pass, whose handler has returned before it answered. */
+  followPlain<Exchange>(
+    passes: Passes,
+    request: RequestFacts,
+    exchange: Exchange,
+    transport: Transport<Exchange>,
+  ): void {
+    const { rank } = passes;
+    const arrival = { request, exchange, rank, priority: PRIORITIES[rank]!, degraded: false, deadlineAt: Infinity };
+    this.#follow({ passes, arrival, transport });
+  }
+
+  #usable(resolution: Resolution): Passes | undefined {
+    const passes = this.#passes[resolution.route.id];
+    return passes?.resolution === resolution && passes.left > 0 && this.#waitingAt.size === 0 ? passes : undefined;
+  }
+
+  /** Work that has not ended by the end of the turn takes its slots then. */
+  #follow(unfinished: Unfinished): void {
+    if (this.#unfinished.push(unfinished) === 1) this.#host.loop.defer(this.#collect);
+  }
+
   /** Counts the request if it has ended. Returns whether there is no more to do for it. */
-  #settle(passes: Passes, arrival: Arrival, transport: Transport<unknown>): boolean {
+  #settle(passes: Passes, arrival: Passed, transport: Transport<unknown>): boolean {
     try {
       if (!isEnding(transport.progress(arrival))) return false;
-      // Once they are used up, `passes` may be replaced at any time.
-      if (arrival.rank === passes.rank && passes.left > 0) passes.completed++;
-      else countCompleted(passes.route, arrival.rank, 1);
+      this.ended(passes, arrival.rank);
     } catch (error) {
       this.#host.reporter.fault('completion', error);
     }
@@ -137,6 +169,13 @@ export class FastLane {
     this.#flow.keep(ticket);
     transport.watch(ticket);
   }
+}
+
+function spend(passes: Passes, rank: number): Passes {
+  passes.left--;
+  if (rank === passes.rank) passes.admitted++;
+  else passes.route.tally(rank).pass(1);
+  return passes;
 }
 
 function withdraw(passes: Passes): void {

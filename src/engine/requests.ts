@@ -21,6 +21,8 @@ export class Requests {
   readonly lane: FastLane;
   /** Undefined while the mode is `off`. */
   #router: Router | undefined;
+  /** Whether the policy reads no class or deadline from a request, and passes none on. */
+  #routeDecides = false;
   readonly #host: Host;
   readonly #flow: Flow;
   readonly #names = new RouteNames();
@@ -44,6 +46,21 @@ export class Requests {
     this.caps = caps;
     this.#router = policy.mode === 'off' ? undefined : new Router(policy, this.#names);
     this.identity = new Identity(policy, this.#host.loadIpaddr);
+    this.#routeDecides = policy.mode !== 'off' && policy.trustedProxies.length + policy.outbound.length === 0;
+  }
+
+  /**
+   * A shortcut past `admit` for the commonest case, small enough for V8 to compile into its caller. With a pass, the
+   * transport runs the handler itself, and tells `lane` how that went.
+   */
+  plainPass(request: RequestFacts): Passes | undefined {
+    if (!this.#routeDecides || this.classifiers.length > 0) return undefined;
+    try {
+      return this.lane.takePlain(this.#router!.resolve(request));
+    } catch {
+      // `admit` meets the same fault, and reports it.
+      return undefined;
+    }
   }
 
   /**

@@ -43,7 +43,7 @@ function warmed(written) {
   }
   const sendMany = (count, headers) => Array.from({ length: count }, () => send(headers));
   sendMany(20);
-  return { clock, engine, send, sendMany };
+  return { clock, engine, transport, send, sendMany };
 }
 
 const shareOf = (sent) => sent.filter(({ passed }) => passed).length / sent.length;
@@ -100,4 +100,29 @@ test('a request that outlasts its turn takes a slot, and its route goes back to 
   expect(send().passed).toBe(false);
   slow.finish();
   expect(engine.snapshot()).toMatchObject({ inFlight: 0, traffic: [{ offered: 22, completed: 22 }] });
+});
+
+test.each([
+  ['no policy', {}, true],
+  ['a class of its own', { routes: [{ match: '/', priority: 'critical' }] }, true],
+  ['trusted proxies', { trustedProxies: [PROXY] }, false],
+  ['a rate limit', { limits: [{ allow: '1000000/s' }] }, false],
+  ['outbound hosts', { outbound: [{ host: 'a.internal' }] }, false],
+])('the shortcut is open only where the route alone decides: %s', (_, policy, open) => {
+  const { engine } = warmed(policy);
+  const passes = engine.requests.plainPass(requestOf('/', {}, PROXY));
+  expect(passes !== undefined).toBe(open);
+  if (passes) engine.requests.lane.ended(passes, passes.rank);
+  const count = open ? 21 : 20;
+  expect(engine.snapshot().traffic).toMatchObject([{ offered: count, admitted: count, completed: count }]);
+});
+
+test('a request that took the shortcut and outlasts its turn takes a slot in its own class', () => {
+  const { clock, engine, transport } = warmed({ routes: [{ match: '/', priority: 'low' }] });
+  const [request, slow] = [requestOf('/', {}, PROXY), { slow: true }];
+  engine.requests.lane.followPlain(engine.requests.plainPass(request), request, slow, transport);
+  clock.advance(5);
+  expect(engine.snapshot().inFlight).toBe(1);
+  slow.finish();
+  expect(engine.snapshot()).toMatchObject({ inFlight: 0, traffic: [{ priority: 'low', offered: 21, completed: 21 }] });
 });
