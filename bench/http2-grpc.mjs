@@ -28,18 +28,23 @@ function withClient(api, workload, policy, use) {
   });
 }
 
-/** Calls a second that 128 callers get, each waiting for its answer. */
+/** Calls a second that 128 callers get, each waiting for its answer. By latency, since answers come in bunches. */
 async function capacityOf(call) {
   const from = performance.now() + SETTLE_MS;
   const until = from + MEASURE_MS / 2;
   let served = 0;
+  let waitedMs = 0;
   const caller = async () => {
     while (performance.now() < until) {
-      if ((await call('normal')) && performance.now() > from && performance.now() < until) served++;
+      const sentAt = performance.now();
+      const succeeded = await call('normal');
+      if (sentAt < from) continue;
+      served += Number(succeeded);
+      waitedMs += performance.now() - sentAt;
     }
   };
   await Promise.all(Array.from({ length: 128 }, caller));
-  return (served * 1000) / (until - from);
+  return (128 * served * 1000) / waitedMs;
 }
 
 /**

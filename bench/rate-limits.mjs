@@ -84,7 +84,7 @@ async function redis() {
 }
 
 async function overHttp(host, peer) {
-  const plan = short ? { warmupMs: 800, turnMs: 50, turns: 9 } : { warmupMs: 1500, turnMs: 100, turns: 9 };
+  const plan = short ? { warmupMs: 800, turnMs: 50, turns: 9 } : { warmupMs: 3000, turnMs: 100, turns: 15 };
   // New processes each round, since two processes of one program differ by a few percent.
   const rounds = [];
   for (let round = 0; round < (short ? 1 : 3); round++) rounds.push(await compareOverHttp(host, ALGORITHMS, plan));
