@@ -22,7 +22,8 @@ type Options = GuardOptions<unknown> | undefined;
 
 /** `outbound` gives the process's, making it if need be. */
 export function createGuard(outbound: () => Outbound): Guard {
-  return function guard(name: string, work: () => unknown, options?: GuardOptions<unknown>): Promise<unknown> {
+  // A declaration, since the build drops the names of function expressions.
+  function guard(name: string, work: () => unknown, options?: GuardOptions<unknown>): Promise<unknown> {
     try {
       if (typeof work !== 'function') {
         throw new TypeError("guard() takes a name and a function to call, as in guard('db', () => query()).");
@@ -36,7 +37,8 @@ export function createGuard(outbound: () => Outbound): Guard {
     } catch (error) {
       return Promise.reject(error);
     }
-  } as Guard;
+  }
+  return guard as Guard;
 }
 
 function runLater(protection: Protection, call: Call, work: () => unknown, options: Options): Promise<unknown> {

@@ -192,6 +192,8 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     while (!slowPassed()) {
       for (let count = 0; count < 20; count++) await get('/');
       const slow = get('/?slow');
+      // A snapshot withdraws the passes, so it must wait for the request.
+      await until(() => expect(held).toHaveLength(1));
       await until(() => expect(agent.snapshot().inFlight).toBe(1));
       send(held.pop());
       expect(agent.snapshot().inFlight).toBe(0);
