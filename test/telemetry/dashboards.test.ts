@@ -142,8 +142,11 @@ test.skipIf(!prometheus || !redisServer)(
       }
       expect([...waiting, ...silent]).toEqual([]);
     });
-    const calmOffers = await api('query', { query: 'rate(spillway_request_offered_total{job="calm"}[1m]) > 0' });
-    expect(calmOffers.result).not.toEqual([]);
+    // Each job is scraped at its own instants, and a rate needs two samples.
+    await eventually(async () => {
+      const calmOffers = await api('query', { query: 'rate(spillway_request_offered_total{job="calm"}[1m]) > 0' });
+      expect(calmOffers.result).not.toEqual([]);
+    });
     expect((await api('query', { query: 'ALERTS{job="calm"}' })).result).toEqual([]);
   },
 );
