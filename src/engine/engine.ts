@@ -89,6 +89,7 @@ export class Engine {
       queued: [...queues.gates].reduce((sum, gate) => sum + gate.queued, 0),
       signals: process.snapshot(),
       gates: snapshotGates(this.#flow, routes, [...this.requests.caps.values()]),
+      resources: [],
       traffic: routes.flatMap((route) => route.traffic()),
     };
   }

@@ -15,6 +15,7 @@ export interface EngineSnapshot {
   readonly queued: number;
   readonly signals: readonly SignalSnapshot[];
   readonly gates: readonly GateSnapshot[];
+  readonly resources: readonly ResourceSnapshot[];
   readonly traffic: readonly TrafficSnapshot[];
 }
 
@@ -22,7 +23,7 @@ export interface Shedding {
   readonly reason: Reason;
   /** The most important class that was refused lately. */
   readonly priority: Priority;
-  /** The name of the gate that refused. */
+  /** The name of the gate or resource that refused. */
   readonly gate: string;
   readonly limit?: number;
 }
@@ -44,6 +45,26 @@ export interface GateSnapshot {
   readonly inFlight: number;
   readonly queued: number;
   readonly routes: readonly string[];
+}
+
+/** Something that requests use and that can run short. Their number is bounded. */
+export interface ResourceSnapshot {
+  /** Such as `postgres db:5432/shop`, `//api.example.com:443` or a guard's name. An inferred one is named for a route. */
+  readonly name: string;
+  readonly kind: 'pool' | 'host' | 'guard' | 'inferred';
+  /** A pool's size, or a `maxConcurrency`. */
+  readonly size?: number | undefined;
+  /** The size, or less if what is behind it saturates first. Missing while there is none. */
+  readonly limit?: number | undefined;
+  readonly inUse: number;
+  /** Work that waits for a slot. */
+  readonly queued: number;
+  /** Requests that have not started, because their routes use it. */
+  readonly queuedAtDoor: number;
+  /** The total time for which its slots have been held. */
+  readonly usedMs: number;
+  /** Who uses it, most first. `share`, from 0 to 1, is of the last few seconds, and `usedMs` is a total. */
+  readonly routes: readonly { readonly route: string; readonly share: number; readonly usedMs: number }[];
 }
 
 /** One route, guard or outbound host, in one class. Their number is bounded. */
