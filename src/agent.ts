@@ -6,6 +6,7 @@ import { gateHttp1, speaksHttp1 } from './attach/http.ts';
 import { gateHttp2, speaksHttp2 } from './attach/http2/gate.ts';
 import { setListener } from './attach/listeners.ts';
 import { createConnections } from './attach/net/connections.ts';
+import { EngineQueues } from './attach/pools/engine-queues.ts';
 import { guarded } from './base/reporter.ts';
 import { serveWorkers } from './cluster/primary.ts';
 import { workerCount } from './cluster/worker.ts';
@@ -14,8 +15,9 @@ import type { LoadedPolicy } from './config/load.ts';
 import { watchPolicy, type PolicyWatcher } from './config/watch.ts';
 import { Engine } from './engine/engine.ts';
 import type { Quotas } from './engine/quotas/quotas.ts';
-import type { Scope } from './engine/ticket.ts';
+import type { Scope } from './engine/transport.ts';
 import { backgroundClock } from './platform/clock.ts';
+import { workContext } from './platform/context.ts';
 import { realEventLoop } from './platform/event-loop.ts';
 import { speedUpSockets } from './platform/socket-shapes.ts';
 import type { Policy } from './policy/policy.ts';
@@ -42,6 +44,7 @@ interface Part {
 export class Agent {
   readonly engine: Engine;
   readonly outbound: Outbound;
+  readonly queues: EngineQueues;
   readonly reporter = createReporter();
   appReadsContext = false;
 
@@ -68,10 +71,20 @@ export class Agent {
     const signals = (this.#signals = new ProcessSignals(loop));
     const quotas = (this.#quotas = createQuotas(reporter));
     const engine = new Engine(
-      { loop, signals, reporter, random: Math.random, captureScope, quotas, loadIpaddr },
+      {
+        loop,
+        signals,
+        reporter,
+        random: Math.random,
+        captureScope,
+        quotas,
+        loadIpaddr,
+        tracingEnded: this.#dropContext,
+      },
       loaded.policy,
     );
     this.engine = engine;
+    this.queues = new EngineQueues(engine, reporter);
     this.outbound = new Outbound(engine, reporter);
     this.#connections = createConnections({ reporter, pressure: () => engine.pressure, workerCount });
     this.#telemetry = createTelemetry({
@@ -128,6 +141,7 @@ export class Agent {
   /** Lets everything through, what is queued included, and gives up every timer, port and connection. */
   stop(): void {
     this.engine.update({ ...this.#loaded.policy, mode: 'off' });
+    this.queues.active = false;
     const parts = this.#parts.map((part) => () => part.stop());
     for (const undo of [...this.#undo, this.#stopTicking, this.#watcher?.stop, ...parts, () => this.#quotas.close()]) {
       if (undo) guarded(this.reporter, 'stop', undo);
@@ -144,6 +158,7 @@ export class Agent {
   #updateParts(): void {
     const { policy, requests } = this.engine;
     this.reporter.update(policy);
+    this.queues.active = this.#stopTicking !== undefined && policy.mode !== 'off';
     if (this.#stopTicking) guarded(this.reporter, 'reload', () => this.#quotas.update(policy, requests.identity));
     for (const part of this.#parts) guarded(this.reporter, 'reload', () => part.update(policy));
   }
@@ -163,6 +178,11 @@ export class Agent {
     setListener(server, 'connection', this.#onConnection);
     gateHttp1(server, this);
   }
+
+  /** With no reader left, promises need not carry a context any more. */
+  readonly #dropContext = (): void => {
+    if (!this.appReadsContext && this.engine.policy.outbound.length === 0) workContext.disable();
+  };
 
   readonly #onConnection = (): void => {
     this.engine.noteAccepted();

@@ -1,4 +1,5 @@
 import { parsePriority, PRIORITIES, type Priority } from '../base/priority.ts';
+import type { CallSlot } from '../engine/call-slot.ts';
 import { type WorkContext, workContext } from '../platform/context.ts';
 
 /** What code can learn of the request, or the `withPriority` block, that it runs in. */
@@ -20,14 +21,21 @@ const NO_REQUEST: WorkContext = Object.freeze({
   },
 });
 
-class Reprioritized implements WorkContext {
+/** The context of a request, or of none, with what code inside it has changed. */
+class Derived implements WorkContext {
   readonly priority: Priority;
+  readonly within: WorkContext['within'];
   readonly #outer: WorkContext;
 
-  constructor(priority: Priority, outer: WorkContext) {
+  constructor(outer: WorkContext, priority: Priority, within = outer.within) {
     this.priority = priority;
+    this.within = within;
     // A job that schedules itself would otherwise build an endless chain.
-    this.#outer = outer instanceof Reprioritized ? outer.#outer : outer;
+    this.#outer = outer instanceof Derived ? outer.#outer : outer;
+  }
+
+  get usage(): WorkContext['usage'] {
+    return this.#outer.usage;
   }
 
   get degraded(): boolean {
@@ -45,7 +53,14 @@ class Reprioritized implements WorkContext {
 
 /** For work that belongs to no one request: it has a class, and no deadline or signal. */
 export function detachedContext(priority: Priority): WorkContext {
-  return new Reprioritized(priority, NO_REQUEST);
+  return new Derived(NO_REQUEST, priority);
+}
+
+/** Runs guarded work so that guards inside it know whose slot they may borrow. */
+export function runWithin<Result>(slot: CallSlot, work: () => Result): Result {
+  const outer = workContext.getStore() ?? NO_REQUEST;
+  const within = [...(outer.within?.filter(({ running }) => running) ?? []), slot];
+  return workContext.run(new Derived(outer, outer.priority, within), work);
 }
 
 export function current(): Current {
@@ -56,5 +71,5 @@ export function current(): Current {
 export function withPriority<Result>(priority: Priority, task: () => Result): Result {
   const parsed = parsePriority(priority);
   if (!parsed) throw new TypeError(`"${String(priority)}" is not a priority. Use ${PRIORITIES.join(', ')}.`);
-  return workContext.run(new Reprioritized(parsed, workContext.getStore() ?? NO_REQUEST), task);
+  return workContext.run(new Derived(workContext.getStore() ?? NO_REQUEST, parsed), task);
 }

@@ -5,6 +5,7 @@ import type { Call } from '../outbound/call.ts';
 import { answerIn, isTimeout } from '../outbound/outcome.ts';
 import type { Protection } from '../outbound/protection.ts';
 import { workContext } from '../platform/context.ts';
+import { runWithin } from './context.ts';
 import type { GuardOptions } from './guard-options.ts';
 import type { Outbound } from './outbound.ts';
 
@@ -31,7 +32,7 @@ export function createGuard(outbound: () => Outbound): Guard {
       const protection = outbound().guard(name, options);
       options?.signal?.throwIfAborted();
       if (protection.engine.policy.mode === 'off') return Promise.resolve(work());
-      const call = protection.begin(workContext.getStore());
+      const call = protection.begin(workContext.getStore(), options?.fallback !== undefined);
       call.signal = options?.signal;
       return call.waiting ? runLater(protection, call, work, options) : run(protection, call, work, options);
     } catch (error) {
@@ -62,7 +63,7 @@ function run(protection: Protection, call: Call, work: () => unknown, options: O
   if (call.refusal) return refuse(call.error(), options);
   let result: Promise<unknown>;
   try {
-    result = Promise.resolve(work());
+    result = Promise.resolve(call.slot!.mayBlockNested ? runWithin(call.slot!, work) : work());
   } catch (error) {
     result = Promise.reject(error);
   }

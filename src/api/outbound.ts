@@ -38,7 +38,6 @@ export class Outbound {
       reporter,
       clock: foregroundClock,
       random: Math.random,
-      soon: process.getBuiltinModule('node:timers').setImmediate,
       captureScope: () => new AsyncResource('spillway'),
       openShared: (settings) => openLimiter(settings, engine.policy.redis, reporter),
     };

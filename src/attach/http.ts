@@ -1,16 +1,17 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Server } from 'node:net';
-import type { Admitted, Ending, Progress, Ticket, Transport } from '../engine/ticket.ts';
+import type { Ending, Handle, Progress, Terms, Transport } from '../engine/transport.ts';
 import { workContext } from '../platform/context.ts';
 import { answerFor } from './answer.ts';
+import { bodyReceived, hasBody } from './body.ts';
 import { type Deliver, gateListeners, setListener } from './listeners.ts';
 import { addQuotaHeaders } from './quota-headers.ts';
-import { type Attachment, needsContext, RequestContext } from './request-context.ts';
+import { type Attachment, emitWithin, needsContext, RequestContext } from './request-context.ts';
 
-const TICKET = Symbol('spillway.ticket');
+const PERMIT = Symbol('spillway.permit');
 const AWAITS_CONTINUE = Symbol('spillway.awaitsContinue');
 
-type Response = ServerResponse & { [TICKET]?: Ticket; [AWAITS_CONTINUE]?: boolean; _headerSent?: boolean };
+type Response = ServerResponse & { [PERMIT]?: Handle; [AWAITS_CONTINUE]?: boolean; _headerSent?: boolean };
 
 /** https and HTTP/2 servers are not `http.Server`s, but each that speaks HTTP/1 has this setting. */
 export function speaksHttp1(server: Server): boolean {
@@ -22,7 +23,7 @@ function endingOf({ statusCode }: Response): Ending {
   return statusCode >= 500 || statusCode === 429 ? 'failure' : 'success';
 }
 
-function progress({ exchange: response }: Admitted<Response>): Progress {
+function progress(response: Response): Progress {
   if (response.writableEnded) return endingOf(response);
   const { req: request } = response;
   if (response.destroyed || request.socket.destroyed) return 'gone';
@@ -30,6 +31,10 @@ function progress({ exchange: response }: Admitted<Response>): Progress {
   if (response._headerSent) return 'streaming';
   // A body that the app is not reading fills its buffer. An empty buffer means that the client is slow.
   return request.complete || request.readableLength >= request.readableHighWaterMark ? 'working' : 'uploading';
+}
+
+function onEnded(this: Response): void {
+  this[PERMIT]!.finish(endingOf(this));
 }
 
 function invite(response: Response): void {
@@ -53,26 +58,28 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
   /** The answer whose handler is running. Marking each answer instead would change its shape, which slows Node. */
   let current: Response | undefined;
 
-  function onEnded(this: Response): void {
-    engine.finish(this[TICKET]!, endingOf(this));
+  function deliverWithin(terms: Terms, response: Response): void {
+    const context = new RequestContext(terms, response);
+    if (terms.usage && hasBody(response.req)) emitWithin(context, response.req);
+    workContext.run(context, deliver, response.req, response);
   }
 
   const transport: Transport<Response> = {
     progress,
-    start(work) {
-      const { exchange: response, claim } = work;
-      if (claim) addQuotaHeaders(response, claim.headers);
+    received: (response) =>
+      hasBody(response.req) && !response[AWAITS_CONTINUE] ? bodyReceived(response.req) : undefined,
+    start(response, terms) {
+      if (terms.claim) addQuotaHeaders(response, terms.claim.headers);
       if (response[AWAITS_CONTINUE]) invite(response);
       current = response;
       try {
-        if (needsContext(attachment, work))
-          workContext.run(new RequestContext(work, response), deliver, response.req, response);
+        if (needsContext(attachment, terms)) deliverWithin(terms, response);
         else deliver(response.req, response);
       } finally {
         current = undefined;
       }
     },
-    refuse({ exchange: response, claim }, refusal, redirect) {
+    refuse(response, { claim }, refusal, redirect) {
       const { status, headers, body } = answerFor(
         response.req,
         refusal,
@@ -84,27 +91,18 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
       response.writeHead(status, headers).end(body);
     },
     // `finish` would wait for a slow reader, and never comes once the client has left.
-    watch(ticket) {
-      ticket.exchange[TICKET] = ticket;
-      ticket.exchange.on('prefinish', onEnded);
+    watch(response, permit) {
+      response[PERMIT] = permit;
+      response.on('prefinish', onEnded);
     },
   };
 
   gateListeners(server, 'request', (toListeners, request: IncomingMessage, response: Response) => {
     deliver = toListeners;
     // An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock.
-    if (request?.httpVersionMajor !== 1 || response?.req !== request || response === current || response[TICKET])
+    if (request?.httpVersionMajor !== 1 || response?.req !== request || response === current || response[PERMIT])
       return deliver(request, response);
-    const passes = attachment.appReadsContext || response[AWAITS_CONTINUE] ? undefined : requests.plainPass(request);
-    if (!passes) return void requests.admit(request, response, transport);
-    current = response;
-    try {
-      deliver(request, response);
-    } finally {
-      current = undefined;
-      if (response.writableEnded) requests.lane.ended(passes, passes.rank);
-      else requests.lane.followPlain(passes, request, response, transport);
-    }
+    requests.admit(request, response, transport);
   });
 
   setListener(server, 'checkContinue', postponeInvitation);

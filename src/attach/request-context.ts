@@ -1,8 +1,9 @@
+import type { EventEmitter } from 'node:events';
 import type { Priority } from '../base/priority.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Admitted } from '../engine/ticket.ts';
+import type { Terms } from '../engine/transport.ts';
 import { backgroundClock } from '../platform/clock.ts';
-import type { WorkContext } from '../platform/context.ts';
+import { type WorkContext, workContext } from '../platform/context.ts';
 
 /** A response or a stream: it emits `close` when the exchange is over, in whatever way. */
 export interface Closable {
@@ -19,21 +20,29 @@ export interface Attachment {
 }
 
 /** Without a reader, or anything but the defaults to pass on to outgoing calls, a context would be pure cost. */
-export function needsContext({ engine, appReadsContext }: Attachment, work: Admitted<unknown>): boolean {
-  if (appReadsContext) return true;
+export function needsContext({ engine, appReadsContext }: Attachment, work: Terms): boolean {
+  if (appReadsContext || work.usage) return true;
   return (work.priority !== 'normal' || work.deadlineAt !== Infinity) && engine.policy.outbound.length > 0;
+}
+
+/** A body arrives in events from the connection, outside any context, and many handlers begin their work there. */
+export function emitWithin(context: WorkContext, emitter: EventEmitter): void {
+  const { emit } = emitter;
+  emitter.emit = (...args) => workContext.run(context, Reflect.apply, emit, emitter, args) as boolean;
 }
 
 export class RequestContext implements WorkContext {
   readonly priority: Priority;
   readonly degraded: boolean;
+  readonly usage: Terms['usage'];
   readonly #expiresAt: number;
   readonly #closable: Closable;
   #controller: AbortController | undefined = undefined;
 
-  constructor(work: Admitted<unknown>, closable: Closable) {
+  constructor(work: Terms, closable: Closable) {
     this.priority = work.priority;
     this.degraded = work.degraded;
+    this.usage = work.usage;
     this.#expiresAt = work.deadlineAt;
     this.#closable = closable;
   }

@@ -1,10 +1,10 @@
-import type { EventLoop } from '../admission/event-loop.ts';
+import type { EventLoop } from '../loop/event-loop.ts';
 import type { Random } from '../base/random.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Ipaddr } from '../policy/addresses.ts';
-import type { Signals } from './process-limits.ts';
+import type { Signals } from './process-limiter.ts';
 import type { Quotas } from './quotas/quotas.ts';
-import type { Scope } from './ticket.ts';
+import type { Scope } from './transport.ts';
 
 /** What the engine needs of the world. */
 export interface Host {
@@ -16,4 +16,6 @@ export interface Host {
   readonly quotas?: Quotas;
   readonly loadIpaddr: () => Ipaddr;
   captureScope(): Scope;
+  /** Requests no longer need an async context for the engine's sake. */
+  tracingEnded?(): void;
 }

@@ -1,137 +1,154 @@
-import { Gate } from '../admission/gate.ts';
-import { rankOf } from '../base/priority.ts';
+import { type Priority, PRIORITIES, rankOf } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { Identity } from '../policy/identity.ts';
-import type { Policy } from '../policy/policy.ts';
-import { type Route, RouteNames } from '../policy/route-names.ts';
-import { Router } from '../policy/router.ts';
+import type { Policy, RouteRule } from '../policy/policy.ts';
+import { RouteNames } from '../policy/route-names.ts';
+import { type Resolution, Router } from '../policy/router.ts';
+import type { Admission } from './admission.ts';
 import { type Classifier, classifyWith, priorityOf } from './classification.ts';
-import { type Arrival, FastLane, type Passes } from './fast-lane.ts';
-import type { Flow } from './flow.ts';
+import type { FastPath } from './fast-path.ts';
 import type { Host } from './host.ts';
-import { RouteState } from './route-state.ts';
-import { Ticket, type Transport } from './ticket.ts';
+import { FixedLimiter } from './limiter.ts';
+import { NO_RULES, Permit, type Rules, type Work } from './permit.ts';
+import { Route } from './route.ts';
+import { type Handle, isEnding, type Terms, type Transport } from './transport.ts';
+
+interface RequestTerms extends Terms {
+  /** Only if the app's code has named it. */
+  readonly caller: string | undefined;
+}
+
+/** For each class, the terms of a request of which nothing else is known. */
+const PLAIN_TERMS = Object.fromEntries(
+  PRIORITIES.map((priority) => [priority, termsOf(priority, Infinity, undefined, undefined)]),
+) as Record<Priority, RequestTerms>;
 
 /** Reads what the policy and the app's code say of each request, and sends it on its way. */
 export class Requests {
   identity!: Identity;
   classifiers: readonly Classifier[] = [];
-  /** The gates of the rules that set `maxConcurrency`, by the rule's name. */
-  caps = new Map<string, Gate<Ticket>>();
-  readonly lane: FastLane;
+  /** The limiters of the rules that set `maxConcurrency`, by the rule's name. */
+  caps = new Map<string, FixedLimiter>();
   /** Undefined while the mode is `off`. */
   #router: Router | undefined;
-  /** Whether the policy reads no class or deadline from a request, and passes none on. */
-  #routeDecides = false;
+  #rules = new Map<RouteRule, Rules>();
+  #readsHeaders = false;
   readonly #host: Host;
-  readonly #flow: Flow;
+  readonly #admission: Admission;
+  readonly #fastPath: FastPath;
   readonly #names = new RouteNames();
-  readonly #routesById: (RouteState | undefined)[] = [];
+  readonly #routesById: (Route | undefined)[] = [];
 
-  constructor(host: Host, flow: Flow) {
+  constructor(host: Host, admission: Admission, fastPath: FastPath) {
     this.#host = host;
-    this.#flow = flow;
-    this.lane = new FastLane(host, flow);
+    this.#admission = admission;
+    this.#fastPath = fastPath;
   }
 
   configure(policy: Policy): void {
-    const caps = new Map<string, Gate<Ticket>>();
-    for (const gate of this.caps.values()) gate.limit = Infinity;
-    for (const { name, maxConcurrency } of policy.routes) {
-      if (maxConcurrency === undefined) continue;
-      const gate = this.caps.get(name) ?? new Gate<Ticket>(name, 'max-concurrency');
-      gate.limit = maxConcurrency;
-      caps.set(name, gate);
+    const before = this.caps;
+    for (const cap of before.values()) cap.slots.limit = Infinity;
+    this.caps = new Map();
+    this.#rules = new Map();
+    for (const rule of policy.routes) {
+      const { name, maxConcurrency, whenBusy, longLived } = rule;
+      const cap = maxConcurrency === undefined ? undefined : (before.get(name) ?? new FixedLimiter(name));
+      if (cap) this.caps.set(name, cap).get(name)!.slots.limit = maxConcurrency!;
+      if (cap || longLived || whenBusy !== 'reject') this.#rules.set(rule, { ...NO_RULES, whenBusy, longLived, cap });
     }
-    this.caps = caps;
     this.#router = policy.mode === 'off' ? undefined : new Router(policy, this.#names);
     this.identity = new Identity(policy, this.#host.loadIpaddr);
-    this.#routeDecides = policy.mode !== 'off' && policy.trustedProxies.length + policy.outbound.length === 0;
-  }
-
-  /**
-   * A shortcut past `admit` for the commonest case, small enough for V8 to compile into its caller. With a pass, the
-   * transport runs the handler itself, and tells `lane` how that went.
-   */
-  plainPass(request: RequestFacts): Passes | undefined {
-    if (!this.#routeDecides || this.classifiers.length > 0) return undefined;
-    try {
-      return this.lane.takePlain(this.#router!.resolve(request));
-    } catch {
-      // `admit` meets the same fault, and reports it.
-      return undefined;
-    }
+    this.#readsHeaders = policy.trustedProxies.length > 0;
   }
 
   /**
    * Decides on a request. `transport` is told to start or refuse it, now or later, unless its client leaves.
-   * Returns its ticket, if it needed one.
+   * Returns its permit, if it needed one.
    */
-  admit<Exchange>(request: RequestFacts, exchange: Exchange, transport: Transport<Exchange>): Ticket | undefined {
-    let arrival: Arrival<Exchange> | undefined;
-    let passes: Passes | undefined;
-    let ticket: Ticket | undefined;
+  admit<Exchange>(request: RequestFacts, exchange: Exchange, transport: Transport<Exchange>): Handle | undefined {
+    let terms = PLAIN_TERMS.normal;
+    let passed: Route | undefined;
+    let permit: Permit | undefined;
     try {
-      arrival = this.#read(request, exchange);
-      passes = arrival && this.lane.take(arrival);
-      if (arrival && !passes) ticket = this.#ticketFor(arrival, transport);
+      const resolution = this.#router?.resolve(request);
+      // A probe passes without being counted.
+      if (resolution && !resolution.probe) {
+        const route = this.#routesById[resolution.route.id] ?? this.#addRoute(resolution);
+        terms = this.#termsOf(request, resolution);
+        if (this.#takePass(route, resolution, terms)) passed = route;
+        else
+          permit = this.#issue({ exchange, transport, route, request, terms, rules: this.#rulesOf(resolution) }, terms);
+      }
     } catch (error) {
       this.#host.reporter.fault('admission', error);
     }
-    if (passes) this.lane.run(passes, arrival!, transport);
-    else if (!ticket) transport.start({ exchange, priority: 'normal', degraded: false, deadlineAt: Infinity });
-    else if (this.#flow.arrive(ticket, ticket.arrivedAt)) {
-      this.#flow.run(ticket);
-      this.lane.renew(arrival!.resolution, ticket);
+    if (permit) return this.#run(permit);
+    try {
+      transport.start(exchange, terms);
+    } finally {
+      if (passed && isEnding(transport.progress(exchange))) passed.passes.complete(terms.rank);
+      else if (passed) this.#fastPath.follow({ exchange, transport, route: passed, request, terms, rules: NO_RULES });
     }
-    return ticket;
+    return undefined;
   }
 
-  /** Undefined for a request that passes without being counted, such as a probe. */
-  #read<Exchange>(request: RequestFacts, exchange: Exchange): Arrival<Exchange> | undefined {
-    const resolution = this.#router?.resolve(request);
-    if (!resolution || resolution.probe) return undefined;
+  #termsOf(request: RequestFacts, resolution: Resolution): RequestTerms {
+    const plain = !this.#readsHeaders && this.classifiers.length === 0 && resolution.limits.length === 0;
+    return plain ? PLAIN_TERMS[resolution.priority ?? 'normal'] : this.#readTerms(request, resolution);
+  }
+
+  #readTerms(request: RequestFacts, resolution: Resolution): RequestTerms {
     const { identity, classifiers } = this;
-    const host = this.#host;
-    const tag = classifiers.length > 0 ? classifyWith(classifiers, request, host.reporter) : undefined;
+    const { reporter, quotas, loop } = this.#host;
+    const tag = classifiers.length > 0 ? classifyWith(classifiers, request, reporter) : undefined;
     const priority = tag?.priority ?? priorityOf(request, resolution, identity);
     const budgetMs = identity.budgetMs(request);
-    const limited = resolution.limits.length > 0 && priority !== 'exempt';
-    return {
-      exchange,
-      request,
-      resolution,
-      priority,
-      rank: rankOf(priority),
-      caller: tag?.caller,
-      expired: budgetMs <= 0,
-      deadlineAt: budgetMs === Infinity ? Infinity : host.loop.now() + budgetMs,
-      claim: limited ? host.quotas?.claim(request, resolution) : undefined,
-      degraded: false,
-    };
+    const claim =
+      resolution.limits.length > 0 && priority !== 'exempt' ? quotas?.claim(request, resolution) : undefined;
+    return termsOf(priority, budgetMs === Infinity ? Infinity : loop.now() + budgetMs, claim, tag?.caller);
   }
 
-  #ticketFor<Exchange>(arrival: Arrival<Exchange>, transport: Transport<Exchange>): Ticket<Exchange> {
+  #rulesOf({ rule }: Resolution): Rules {
+    return (rule && this.#rules.get(rule)) ?? NO_RULES;
+  }
+
+  /** If the request may go without a permit, spends a pass and its quotas. */
+  #takePass(route: Route, resolution: Resolution, { claim, deadlineAt, rank }: Terms): boolean {
+    if (!this.#fastPath.isOpen(route) || this.#rulesOf(resolution) !== NO_RULES) return false;
+    if (deadlineAt !== Infinity && deadlineAt <= this.#host.loop.now()) return false;
+    if (claim && (claim.wait || claim.commit())) return false;
+    route.passes.spend(rank);
+    return true;
+  }
+
+  #issue<Exchange>(work: Work<Exchange>, { caller }: RequestTerms): Permit {
     const { loop } = this.#host;
-    const { request, resolution } = arrival;
-    const { rule } = resolution;
-    const route = this.#routesById[resolution.route.id] ?? this.#addRoute(resolution.route);
-    const ticket = new Ticket(arrival.exchange, transport, route, request, arrival.priority, loop.now());
-    ticket.caller = arrival.caller ?? '';
-    ticket.claim = arrival.claim;
-    ticket.deadlineAt = arrival.deadlineAt;
-    ticket.upstreamMs = this.identity.queuedUpstreamMs(request, loop.wallNow);
-    if (rule) {
-      ticket.whenBusy = rule.whenBusy;
-      ticket.longLived = rule.longLived;
-      if (rule.maxConcurrency !== undefined) ticket.cap = this.caps.get(rule.name);
-    }
-    return ticket;
+    const permit = new Permit(this.#admission, work, loop.now());
+    permit.caller = caller ?? '';
+    permit.upstreamMs = this.identity.queuedUpstreamMs(work.request!, loop.wallNow);
+    return permit;
   }
 
-  #addRoute({ id, name }: Route): RouteState {
-    const route = (this.#routesById[id] = new RouteState(name, 'request'));
-    this.#flow.routes.add(route);
+  #run(permit: Permit): Permit {
+    if (!this.#admission.arrive(permit, permit.arrivedAt)) return permit;
+    this.#admission.run(permit);
+    if (permit.rules === NO_RULES) this.#fastPath.renew(permit);
+    return permit;
+  }
+
+  #addRoute({ route: { id, name } }: Resolution): Route {
+    const route = (this.#routesById[id] = new Route(name, 'request'));
+    route.limiters = [route.limiter, this.#admission.process];
+    this.#admission.routes.add(route);
     return route;
   }
+}
+
+function termsOf(
+  priority: Priority,
+  deadlineAt: number,
+  claim: Terms['claim'],
+  caller: string | undefined,
+): RequestTerms {
+  return { priority, rank: rankOf(priority), degraded: false, deadlineAt, claim, usage: undefined, caller };
 }

@@ -1,141 +1,107 @@
-import { Gate } from '../admission/gate.ts';
 import { Chain, type Link } from '../base/chain.ts';
 import { clamp } from '../base/clamp.ts';
-import type { Pools } from './pools.ts';
-import type { RouteState } from './route-state.ts';
-import { type Ending, isEnding, SLOT, type Ticket } from './ticket.ts';
+import { TENURE } from './limiter.ts';
+import type { Permit } from './permit.ts';
+import type { ProcessLimiter } from './process-limiter.ts';
+import type { Resources } from './resources/resources.ts';
+import { type Ending, isEnding } from './transport.ts';
 
 const SWEPT_AT_ONCE = 250;
 /** Younger work is left alone: a body or an answer that takes less than this is no slow client. */
 const SETTLED_MS = 20;
 /** Older work is waiting on something, and no longer loads the process. */
-const LOADS_PROCESS_MS = 1000;
+const BRIEF_MS = 1000;
 /** Work that outlasts this, and ten times its route's latency, is a long poll or is lost. */
 const LONG_LIVED_MS = 30_000;
 /** A handler whose client left may never answer, so its slot is not held for ever. */
 const ABANDONED_HOLD_MS = 5000;
-const STALL_AFTER = 20;
-/** A route that has never answered may be a long poll, whose clients leave as a matter of course. */
-const STALL_UNKNOWN_AFTER = 10_000;
+/** In multiples of the route's latency. */
+const OVERDUE = 4;
+const LOST = 10;
 
-/** Work that has started: which slots it holds, and when it gives them back. Each is given back once. */
+/** Work that has started: when it gives its slots back, and what its end teaches. */
 export class Running {
   /** Work whose handler has returned before the work ended. */
-  readonly pending = new Chain<Ticket>();
-  /** How many of `pending` are requests. */
-  requests = 0;
-  #cursor: Link<Ticket> | undefined = undefined;
-  readonly #process: Gate<Ticket>;
-  readonly #pools: Pools;
+  readonly pending = new Chain<Permit>();
+  #cursor: Link<Permit> | undefined = undefined;
+  readonly #process: ProcessLimiter;
+  readonly #resources: Resources;
 
-  constructor(process: Gate<Ticket>, pools: Pools) {
+  constructor(process: ProcessLimiter, resources: Resources) {
     this.#process = process;
-    this.#pools = pools;
+    this.#resources = resources;
   }
 
-  begin(ticket: Ticket, now: number): void {
-    ticket.state = 'running';
-    ticket.startedAt = now;
-    if (ticket.rank === 0) return;
-    ticket.route.profile.start(now);
-    this.#take(ticket, now, SLOT.route | (ticket.request ? SLOT.process : 0) | (ticket.cap ? SLOT.cap : 0));
+  keep(permit: Permit): void {
+    permit.pending = this.pending.push(permit);
+    if (permit.request) this.#process.requests++;
   }
 
-  keep(ticket: Ticket): void {
-    ticket.link = this.pending.push(ticket);
-    if (ticket.request) this.requests++;
-  }
-
-  end(ticket: Ticket, now: number, ending: Ending): void {
-    const { route, link, slots } = ticket;
-    ticket.state = 'ended';
-    this.#release(ticket, now, slots);
-    if (link) {
-      if (this.#cursor === link) this.#cursor = link.next;
-      this.pending.remove(link);
-      ticket.link = undefined;
-      if (ticket.request) this.requests--;
+  end(permit: Permit, now: number, ending: Ending): void {
+    const { route, pending, measured, startedAt } = permit;
+    if (pending) {
+      if (this.#cursor === pending) this.#cursor = pending.next;
+      this.pending.remove(pending);
+      permit.pending = undefined;
+      if (permit.request) this.#process.requests--;
     }
+    permit.end(now);
     // Counting and learning come last, so that a fault in them leaks nothing.
-    route.tally(ticket.rank).complete(now - ticket.arrivedAt);
-    if (ending === 'ignored' || (slots & SLOT.route) === 0) return;
-    if (route.stall) this.#unstall(route);
+    const seenMs = permit.usage?.end(now) ?? 0;
+    route.passes.latencyMs = now - startedAt;
+    route.tally(permit.rank).complete(now - permit.arrivedAt);
+    if (ending === 'ignored' || !measured) return;
+    route.limiter.noteAnswered(startedAt);
     // What never left the event loop, or was degraded, says nothing of what the route waits on.
-    if (!link || ticket.degraded) return;
-    route.abandoned = 0;
-    route.overtakenAt = ticket.startedAt;
-    this.#pools.complete(route, now, now - ticket.startedAt, ending === 'success');
+    if (pending && permit.request && !permit.degraded) {
+      this.#resources.inference.complete(route, now, now - startedAt, seenMs, ending === 'success');
+    }
   }
 
   /** Looks at some pending work, in turn, for what no event reports. */
   sweep(now: number): void {
     this.#cursor ??= this.pending.first;
     for (let count = 0; this.#cursor && count < SWEPT_AT_ONCE; count++) {
-      const ticket = this.#cursor.item;
+      const permit = this.#cursor.item;
       this.#cursor = this.#cursor.next;
-      if (now - ticket.startedAt >= SETTLED_MS) this.#check(ticket, now);
+      if (now - permit.startedAt >= SETTLED_MS) this.#check(permit, now);
     }
   }
 
-  #check(ticket: Ticket, now: number): void {
-    const ageMs = now - ticket.startedAt;
-    const progress = ticket.transport.progress(ticket);
-    if (ageMs > LOADS_PROCESS_MS) this.#release(ticket, now, SLOT.process);
-    if (progress === 'gone') return this.#abandon(ticket, now);
-    if (isEnding(progress)) return this.end(ticket, now, 'ignored');
+  #check(permit: Permit, now: number): void {
+    const { route, startedAt } = permit;
+    const ageMs = now - startedAt;
+    const progress = permit.transport.progress(permit.exchange);
+    if (ageMs > BRIEF_MS) permit.keepOnly(TENURE.working, now);
+    if (progress === 'gone') return this.#abandon(permit, now);
+    if (isEnding(progress)) return this.end(permit, now, 'ignored');
 
-    const longLived = ageMs > Math.max(LONG_LIVED_MS, 10 * ticket.route.profile.recentMs);
+    if (progress === 'streaming' && permit.measured) {
+      route.limiter.noteAnswered(startedAt);
+      // The sweep comes late, so this is a fair baseline and no evidence of a queue.
+      route.baseline.learn(now, ageMs);
+    }
+    const longLived = permit.rules.longLived || ageMs > Math.max(LONG_LIVED_MS, LOST * route.baseline.meanMs);
     if (progress === 'streaming' || longLived) {
-      // An operator's own cap means the work, however long it takes.
-      if (ticket.slots & SLOT.cap) this.#release(ticket, now, SLOT.process | SLOT.route);
-      else this.end(ticket, now, 'ignored');
-    } else if (progress === 'uploading') this.#release(ticket, now, ticket.slots);
-    else if (ticket.slots === 0 && ticket.rank > 0) this.begin(ticket, now);
+      if (permit.rules.cap) permit.keepOnly(TENURE.whole, now);
+      else this.end(permit, now, 'ignored');
+    } else if (progress === 'uploading') permit.keepOnly(TENURE.whole, now);
+    else if (!permit.measured) permit.resume(now);
+    else if (permit.request)
+      this.#resources.inference.noteRunning(route, now, ageMs - (permit.usage?.seenMs(now) ?? 0));
   }
 
-  #abandon(ticket: Ticket, now: number): void {
-    const { route } = ticket;
-    const { usualMs, samples } = route.profile;
-    const ageMs = now - ticket.startedAt;
-    if ((ticket.slots & SLOT.route) === 0) return this.end(ticket, now, 'ignored');
-    if (ticket.goneAt === 0) {
-      ticket.goneAt = now;
-      if (ageMs > 4 * usualMs) route.pool?.control.noteAbandoned(now);
-      const enough = Math.max(samples > 0 ? STALL_AFTER : STALL_UNKNOWN_AFTER, route.inFlight / 2);
-      if (ageMs > 4 * usualMs && ++route.abandoned >= enough) this.#stall(route);
+  #abandon(permit: Permit, now: number): void {
+    const { route, startedAt } = permit;
+    const usualMs = route.baseline.meanMs;
+    if (!permit.measured) return this.end(permit, now, 'ignored');
+    if (permit.goneAt > now) {
+      permit.goneAt = now;
+      if (now - startedAt > OVERDUE * usualMs) route.limiter.noteAbandoned(now);
     }
-    // Once much later work has completed, this is lost and not merely slow.
-    const overtaken = route.overtakenAt - ticket.startedAt > Math.max(1000, 10 * usualMs);
-    const holdMs = clamp(10 * usualMs, ABANDONED_HOLD_MS, LONG_LIVED_MS);
-    if (overtaken || now - ticket.goneAt > holdMs) this.end(ticket, now, 'ignored');
-  }
-
-  #stall(route: RouteState): void {
-    route.stall ??= new Gate<Ticket>(route.name, 'abandoned');
-    route.stall.limit = 0;
-  }
-
-  #unstall(route: RouteState): void {
-    route.stall!.limit = Infinity;
-    route.stall!.mayShed = false;
-    route.stall = undefined;
-  }
-
-  #take(ticket: Ticket, now: number, slots: number): void {
-    ticket.slots = slots;
-    if (slots & SLOT.process) this.#process.enter(now);
-    if (slots & SLOT.cap) ticket.cap!.enter(now);
-    ticket.route.inFlight++;
-    ticket.route.pool?.enter(ticket.route, now);
-  }
-
-  #release(ticket: Ticket, now: number, wanted: number): void {
-    const slots = ticket.slots & wanted;
-    ticket.slots &= ~slots;
-    if (slots & SLOT.process) this.#process.leave(now);
-    if (slots & SLOT.cap) ticket.cap!.leave(now);
-    if ((slots & SLOT.route) === 0) return;
-    ticket.route.inFlight--;
-    ticket.route.pool?.gate.leave(now);
+    // Once much later work has been answered, this is lost and not merely slow. A cap takes no such chance.
+    const overtaken = route.limiter.answeredStartAt - startedAt > Math.max(BRIEF_MS, LOST * usualMs);
+    const holdMs = clamp(LOST * usualMs, ABANDONED_HOLD_MS, LONG_LIVED_MS);
+    if ((overtaken && !permit.rules.cap) || now - permit.goneAt > holdMs) this.end(permit, now, 'ignored');
   }
 }

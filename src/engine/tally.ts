@@ -30,7 +30,7 @@ export class Tally {
     countIn(this.#waitBuckets, waitMs, 1);
   }
 
-  /** Work that was admitted without a ticket. */
+  /** Work that was admitted without a permit. */
   pass(count: number): void {
     this.offered += count;
     this.admitted += count;

@@ -1,135 +1,155 @@
-import type { Gate } from '../admission/gate.ts';
 import type { Reason, Refusal } from '../base/refusal.ts';
 import { guarded } from '../base/reporter.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Host } from './host.ts';
-import type { Ledger } from './ledger.ts';
-import type { Queues } from './queues.ts';
-import type { Ticket } from './ticket.ts';
+import type { Limiter } from './limiter.ts';
+import type { Permit } from './permit.ts';
+import type { Recorder } from './recorder.ts';
 
 /** Queues are looked over at least this often. */
 export const SWEEP_MS = 20;
 /** Refusing a whole backlog in one turn would hold up the work that matters. */
 const LEAST_REFUSAL_BATCH = 32;
+/** What reading a request and writing its answer take. */
+const LEAST_COST_MS = 0.05;
 
-/** Holds tickets that cannot start yet, bounds their waits, and turns away those that never will. */
+/** Holds work that cannot start yet, says who goes next, and turns away what has waited too long. */
 export class WaitingRoom {
+  /** The limiters that have waiters, in the order of their turns. */
+  readonly limiters = new Set<Limiter>();
   bounds: Policy['queue'];
   readonly #host: Host;
-  readonly #queues: Queues;
-  readonly #ledger: Ledger;
+  readonly #recorder: Recorder;
 
-  constructor(host: Host, queues: Queues, ledger: Ledger, bounds: Policy['queue']) {
+  constructor(host: Host, recorder: Recorder, bounds: Policy['queue']) {
     this.#host = host;
-    this.#queues = queues;
-    this.#ledger = ledger;
+    this.#recorder = recorder;
     this.bounds = bounds;
   }
 
-  /** Keeps a ticket outside every queue. */
-  hold(ticket: Ticket, now: number): void {
-    this.#beginWait(ticket);
-    this.#limitWait(ticket, now);
+  /** Keeps work outside every queue. */
+  hold(permit: Permit, now: number): void {
+    if (!permit.waiting) permit.wait(this.#host.captureScope());
+    this.#limitWait(permit, Infinity, now);
   }
 
-  /** A full queue refuses its least wanted, which may be `ticket`. */
-  enqueue(ticket: Ticket, gate: Gate<Ticket>, now: number): void {
-    if (gate.queued >= this.bounds.maxLength) {
-      const loser = gate.leastWanted(ticket.rank) ?? ticket;
-      this.shed(loser, 'queue-full', now, gate);
-      if (loser === ticket) return;
+  /** A full queue refuses its least wanted, which may be `permit`. */
+  enqueue(permit: Permit, limiter: Limiter, now: number): void {
+    if (limiter.queue.size >= this.bounds.maxLength) {
+      const loser = limiter.queue.leastWanted(permit.rank)?.permit ?? permit;
+      this.shed(loser, 'queue-full', now, limiter);
+      if (loser === permit) return;
     }
-    ticket.maxWaitMs = ticket.route.maxWaitMs ?? this.bounds.maxWaitMs;
-    if (!ticket.wait) this.#beginWait(ticket);
-    this.#queues.add(ticket, gate, now);
-    this.#limitWait(ticket, now);
+    const { rank, caller, route, rules } = permit;
+    const maxWaitMs = rules.maxWaitMs ?? this.bounds.maxWaitMs;
+    const patient = rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined;
+    const costMs = LEAST_COST_MS + limiter.costMs(route);
+    if (!permit.waiting) permit.wait(this.#host.captureScope());
+    permit.enqueue(limiter, { permit, rank, caller, route, costMs, patient, queuedAt: now, maxWaitMs }, now);
+    this.limiters.add(limiter);
+    this.#limitWait(permit, maxWaitMs, now);
   }
 
-  endWait(ticket: Ticket, served: boolean, now: number): void {
-    ticket.wait!.cancelTimer?.();
-    this.#queues.remove(ticket, served, now);
+  dequeue(permit: Permit, served: boolean, now: number): void {
+    const limiter = permit.queuedAt;
+    permit.dequeue(served, now);
+    if (!limiter) return;
+    if (limiter.queue.size === 0 || served) this.limiters.delete(limiter);
+    if (limiter.queue.size > 0) this.limiters.add(limiter);
+  }
+
+  readyInMs(now: number): number {
+    let soonestMs = Infinity;
+    for (const limiter of this.limiters) {
+      soonestMs = Math.min(soonestMs, limiter.closedForMs(now, limiter.queue.firstRank));
+    }
+    return soonestMs;
+  }
+
+  /** The open limiter with the most important waiter. */
+  nextLimiter(now: number): Limiter | undefined {
+    let best: Limiter | undefined;
+    let bestRank = Infinity;
+    for (const limiter of this.limiters) {
+      const rank = limiter.queue.firstRank;
+      if (rank < bestRank && limiter.closedForMs(now, rank) === 0) [best, bestRank] = [limiter, rank];
+    }
+    return best;
   }
 
   /** Refuses a batch of what has waited too long. */
   expire(now: number): void {
-    for (const gate of this.#queues.gates) {
-      const most = LEAST_REFUSAL_BATCH + gate.queued / 16;
-      for (let count = 0, ticket; count < most && (ticket = gate.overdue(now)); count++) {
-        if (ticket.transport.progress(ticket) === 'gone') this.cancel(ticket);
-        else this.shed(ticket, gate.reason, now, gate);
+    for (const limiter of this.limiters) {
+      const most = LEAST_REFUSAL_BATCH + limiter.queue.size / 16;
+      for (let count = 0, permit; count < most && (permit = limiter.queue.overdue(now)?.permit); count++) {
+        if (permit.transport.progress(permit.exchange) === 'gone') this.cancel(permit);
+        else this.shed(permit, limiter.reason, now, limiter);
       }
     }
   }
 
-  /** Takes a waiting ticket out of its queue. Its transport is not told. */
-  cancel(ticket: Ticket): void {
-    if (ticket.state !== 'waiting') return;
+  cancel(permit: Permit): void {
     const now = this.#host.loop.now();
-    const { gate } = ticket.wait!;
-    this.endWait(ticket, false, now);
-    ticket.state = 'ended';
-    ticket.claim?.release();
-    if (gate?.overloaded) this.#ledger.noteOverload(gate, ticket.rank, now);
-    this.#ledger.refuse(ticket.route, ticket.rank, 'client-left', 'refused', now - ticket.arrivedAt);
+    const limiter = permit.queuedAt;
+    this.dequeue(permit, false, now);
+    permit.end(now);
+    permit.claim?.release();
+    if (limiter?.queue.overloaded) this.#recorder.noteOverload(limiter, permit.rank, now);
+    this.#recorder.refuse(permit.route, permit.rank, 'client-left', 'refused', now - permit.arrivedAt);
   }
 
   /** The retry time is jittered, so that those refused together do not return together. */
-  shed(ticket: Ticket, reason: Reason, now: number, overloaded?: Gate<Ticket>): false {
+  shed(permit: Permit, reason: Reason, now: number, overloaded?: Limiter): false {
     const retryAfterMs = 1000 * (1 + Math.floor(this.#host.random() * 4));
-    return this.refuse(ticket, { reason, retryAfterMs }, now, overloaded);
+    return this.refuse(permit, { reason, retryAfterMs }, now, overloaded);
   }
 
   /** Always returns false: the handler is not to be called. */
-  refuse(ticket: Ticket, refusal: Refusal, now: number, overloaded?: Gate<Ticket>): false {
-    const { whenBusy, wait } = ticket;
+  refuse(permit: Permit, refusal: Refusal, now: number, overloaded?: Limiter): false {
+    const { whenBusy } = permit.rules;
     const { reporter } = this.#host;
     const redirect = overloaded && typeof whenBusy === 'object' ? whenBusy.redirect : undefined;
-    if (wait) this.endWait(ticket, false, now);
-    ticket.state = 'ended';
+    this.dequeue(permit, false, now);
+    permit.end(now);
     const answer = (): void => {
-      guarded(reporter, 'ledger', () => {
-        if (overloaded) this.#ledger.noteOverload(overloaded, ticket.rank, now);
+      guarded(reporter, 'recorder', () => {
+        if (overloaded) this.#recorder.noteOverload(overloaded, permit.rank, now);
         const how = redirect ? 'redirected' : 'refused';
-        this.#ledger.refuse(ticket.route, ticket.rank, refusal.reason, how, now - ticket.arrivedAt);
+        this.#recorder.refuse(permit.route, permit.rank, refusal.reason, how, now - permit.arrivedAt);
       });
       try {
-        ticket.claim?.release();
-        ticket.transport.refuse(ticket, refusal, redirect);
+        permit.claim?.release();
+        permit.transport.refuse(permit.exchange, permit, refusal, redirect);
       } catch (error) {
         reporter.fault('refusal', error);
-        if (ticket.request) this.#serveInstead(ticket);
+        if (permit.request) this.#serveInstead(permit);
       }
     };
-    if (wait) wait.scope.runInAsyncScope(answer);
+    if (permit.scope) permit.scope.runInAsyncScope(answer);
     else answer();
     return false;
   }
 
   /** Deferred, so that the handler's exceptions are not taken for the agent's. */
-  #serveInstead(ticket: Ticket): void {
+  #serveInstead(permit: Permit): void {
     const { loop, reporter } = this.#host;
+    const { transport, exchange } = permit;
     loop.defer(() => {
-      const progress = guarded(reporter, 'refusal', () => ticket.transport.progress(ticket));
-      if (progress === 'working' || progress === 'uploading') ticket.transport.start(ticket);
+      const progress = guarded(reporter, 'refusal', () => transport.progress(exchange));
+      if (progress === 'working' || progress === 'uploading') transport.start(exchange, permit);
     });
   }
 
-  #beginWait(ticket: Ticket): void {
-    ticket.state = 'waiting';
-    ticket.wait = { scope: this.#host.captureScope(), gate: undefined, place: undefined, cancelTimer: undefined };
-  }
-
-  /** Gates time out their own queues. Only a wait that must end sooner than that needs a timer. */
-  #limitWait(ticket: Ticket, now: number): void {
-    const wait = ticket.wait!;
+  /** Queues time out their own waiters, in order. Only a wait that must end out of that order needs a timer. */
+  #limitWait(permit: Permit, maxWaitMs: number, now: number): void {
     const { loop, reporter } = this.#host;
-    const patienceMs = ticket.maxWaitMs - ticket.upstreamMs;
-    const endsAt = Math.min(ticket.deadlineAt, wait.gate ? ticket.arrivedAt + patienceMs : Infinity);
-    if (endsAt > now + Math.max(this.bounds.maxWaitMs, ticket.maxWaitMs) - SWEEP_MS) return;
-    wait.cancelTimer?.();
-    wait.cancelTimer = loop.after(endsAt - now, () => {
-      const gate = endsAt === ticket.deadlineAt ? undefined : wait.gate;
-      guarded(reporter, 'queue', () => this.shed(ticket, gate?.reason ?? 'deadline', loop.now(), gate));
-    });
+    const endsAt = Math.min(permit.deadlineAt, permit.arrivedAt + maxWaitMs - permit.upstreamMs);
+    const inOrder = permit.queuedAt && permit.rules.maxWaitMs === undefined && endsAt > now + maxWaitMs - SWEEP_MS;
+    if (inOrder || endsAt === Infinity) return;
+    const expire = (): void => {
+      const limiter = endsAt === permit.deadlineAt ? undefined : permit.queuedAt;
+      this.shed(permit, limiter?.reason ?? 'deadline', loop.now(), limiter);
+    };
+    permit.setTimer(loop.after(endsAt - now, () => guarded(reporter, 'queue', expire)));
   }
 }

@@ -4,14 +4,12 @@ import type { Random } from '../base/random.ts';
 import type { Refusal } from '../base/refusal.ts';
 import type { ProtectionSettings } from '../policy/sections/outbound.ts';
 import { Breaker } from './breaker.ts';
-import { HangWatch } from './hang-watch.ts';
 import type { Outcome } from './outcome.ts';
 import { RetryBudget } from './retry-budget.ts';
 import type { ProtectionSnapshot } from './snapshot.ts';
 import { Throttle } from './throttle.ts';
 
 const THROTTLED: Refusal = { reason: 'throttled', retryAfterMs: 1000 };
-const HUNG: Refusal = { reason: 'saturated', retryAfterMs: 1000 };
 
 /** What the results of earlier calls say about making another. While all is well it never reads the clock. */
 export class Health {
@@ -19,7 +17,6 @@ export class Health {
   private readonly random: Random;
   private readonly load: { readonly inFlight: number };
   private readonly retries = new RetryBudget(0);
-  private hangs: HangWatch | undefined = undefined;
   private breaker: Breaker | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
 
@@ -29,19 +26,16 @@ export class Health {
     this.random = random;
   }
 
-  configure({ breaker, throttle, retryShare, maxConcurrency }: ProtectionSettings): void {
+  configure({ breaker, throttle, retryShare }: ProtectionSettings): void {
     if (breaker) (this.breaker ??= new Breaker(breaker)).settings = breaker;
     else this.breaker = undefined;
     this.throttle = throttle ? (this.throttle ?? new Throttle(this.random)) : undefined;
     this.retries.share = retryShare;
-    // An operator's own cap is the bound, however high.
-    this.hangs = maxConcurrency === undefined ? (this.hangs ?? new HangWatch(this.clock)) : undefined;
   }
 
   /** A refusal, or else the breaker's pass, which is 0 without a breaker. */
   screen(rank: number, enforcing: boolean): Refusal | number {
     const { breaker, throttle } = this;
-    if (this.hangs?.refuses()) return HUNG;
     if (this.isWell()) return breaker ? breaker.admit(rank, 0) : 0;
     const now = this.clock.now();
     const pass = breaker?.admit(rank, now);
@@ -61,13 +55,8 @@ export class Health {
     return { reason: 'breaker-open', retryAfterMs: Math.ceil(this.breaker.waitMs(rank, now)) };
   }
 
-  noteStarted(): void {
-    this.hangs?.started();
-  }
-
   record(rank: number, pass: number, outcome: Outcome, retryAfterMs: number | undefined, startedAt: number): void {
     const { breaker, throttle } = this;
-    this.hangs?.ended();
     if (outcome === 'abandoned') return this.forget(pass);
     const now = outcome === 'success' ? startedAt : this.clock.now();
     if (outcome === 'success') this.retries.earn();

@@ -1,18 +1,16 @@
 import type { Clock } from '../base/clock.ts';
-import type { Priority } from '../base/priority.ts';
 import type { Random } from '../base/random.ts';
 import type { Refusal } from '../base/refusal.ts';
 import type { Reporter } from '../base/reporter.ts';
+import type { Target } from '../engine/calls.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { RouteState } from '../engine/route-state.ts';
-import type { Scope } from '../engine/ticket.ts';
+import type { Scope } from '../engine/transport.ts';
 import type { Rate } from '../policy/policy.ts';
 import type { ProtectionSettings } from '../policy/sections/outbound.ts';
 import type { Limiter, LimiterSettings } from '../rate/limiter.ts';
 import { Pace } from '../rate/pace.ts';
-import { Call } from './call.ts';
+import { Call, type CallContext } from './call.ts';
 import { Health } from './health.ts';
-import { QuickLane } from './quick-lane.ts';
 import { RateQueue, type Slots, type Turn } from './rate-queue.ts';
 import type { ProtectionSnapshot } from './snapshot.ts';
 
@@ -23,13 +21,12 @@ export interface ProtectionDependencies {
   readonly random: Random;
   readonly reporter: Reporter;
   captureScope(): Scope;
-  /** Runs `task` when this turn of the event loop ends. */
-  soon(task: () => void): void;
   openShared(settings: LimiterSettings): { readonly limiter: Limiter; close(): void };
 }
 
 /** Slots that came due this recently can still be had, or late timers and trips to Redis would lower the rate. */
 const SLACK_MS = { local: 10, shared: 50 };
+const NO_CONTEXT: CallContext = { priority: 'normal', deadlineAt: Infinity };
 
 /** Everything that stands between callers and one host, or one guard's work. It outlives changes of settings. */
 export class Protection {
@@ -39,10 +36,9 @@ export class Protection {
   readonly subject: string;
   readonly engine: Engine;
   readonly clock: Clock;
-  readonly gate: RouteState;
+  readonly target: Target;
   readonly health: Health;
   readonly rateQueue: RateQueue;
-  readonly lane: QuickLane;
   settings!: ProtectionSettings;
   readonly dependencies: ProtectionDependencies;
   private rateSignature = '';
@@ -50,17 +46,16 @@ export class Protection {
   private shadowPace: Pace | undefined = undefined;
 
   constructor(name: string, kind: ProtectionSnapshot['kind'], dependencies: ProtectionDependencies) {
-    // A guard often wraps calls to a host of the same name, and the two must not nest on one gate.
+    // A guard often wraps calls to a host of the same name, and the two must not share a limit.
     this.name = kind === 'host' ? `//${name}` : name;
     this.kind = kind;
     this.subject = kind === 'host' ? `A call to ${name}` : `A call to the guard "${name}"`;
     this.dependencies = dependencies;
     this.engine = dependencies.engine;
     this.clock = dependencies.clock;
-    this.gate = this.engine.work.named(this.name);
-    this.health = new Health(this.clock, dependencies.random, this.gate);
+    this.target = this.engine.calls.target(this.name, kind);
+    this.health = new Health(this.clock, dependencies.random, this.target.route.limiter);
     this.rateQueue = new RateQueue(this.clock);
-    this.lane = new QuickLane(this.engine, this.gate, this.clock, dependencies.soon);
   }
 
   get enforcing(): boolean {
@@ -70,7 +65,7 @@ export class Protection {
   /** Call it again after a change of policy, whose mode and Redis matter here. */
   configure(settings: ProtectionSettings): void {
     const { allow, burst, shared } = (this.settings = settings);
-    this.engine.work.named(this.name, settings);
+    this.engine.calls.configure(this.target, settings);
     this.health.configure(settings);
     const signature = JSON.stringify(allow && [allow, burst, this.enforcing, shared && this.engine.policy.redis]) ?? '';
     if (signature === this.rateSignature) return;
@@ -84,8 +79,8 @@ export class Protection {
     this.configure({ shared: false, throttle: false, retryShare: 0 });
   }
 
-  begin(context: { readonly priority: Priority; readonly deadlineAt: number } | undefined): Call {
-    const call = context ? new Call(this, context.priority, context.deadlineAt) : new Call(this, 'normal', Infinity);
+  begin(context = NO_CONTEXT, optional = false): Call {
+    const call = new Call(this, context, optional);
     call.arrive();
     return call;
   }
@@ -94,7 +89,7 @@ export class Protection {
     if (!this.settings.allow) return 'go';
     const { queue } = this.engine.policy;
     const leftMs = deadlineAt === Infinity ? Infinity : deadlineAt - this.clock.now();
-    // The gate refuses what has expired, and no slot is spent on it.
+    // Admission refuses what has expired, and no slot is spent on it.
     if (leftMs <= 0) return 'go';
     const maxWaitMs = Math.min(this.settings.maxWaitMs ?? queue.maxWaitMs, leftMs);
     if (!this.shadowPace) return this.rateQueue.join(turn, maxWaitMs, queue.maxLength);

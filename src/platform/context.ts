@@ -1,8 +1,7 @@
-import type { Priority } from '../base/priority.ts';
+import type { CallContext } from '../outbound/call.ts';
 
 /** What follows a request, or a `withPriority` block, across awaits. */
-export interface WorkContext {
-  readonly priority: Priority;
+export interface WorkContext extends CallContext {
   readonly degraded: boolean;
   /** On the monotonic clock; Infinity when there is none. */
   readonly deadlineAt: number;

@@ -1,4 +1,4 @@
-import type { EventLoop } from '../admission/event-loop.ts';
+import type { EventLoop } from '../loop/event-loop.ts';
 import { backgroundClock, foregroundClock } from './clock.ts';
 
 const { performance, setImmediate } = globalThis;

@@ -1,5 +1,5 @@
-import type { EventLoop } from '../admission/event-loop.ts';
-import type { LoadSample, MemorySample, Signals } from '../engine/process-limits.ts';
+import type { EventLoop } from '../loop/event-loop.ts';
+import type { LoadSample, MemorySample, Signals } from '../engine/process-limiter.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { type Container, readContainer } from './cgroup.ts';
 import { Children } from './children.ts';

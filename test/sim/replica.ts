@@ -72,7 +72,7 @@ export class Replica {
     this.#queue(this.#io, task);
   }
 
-  /** `call` has `path`, `headers`, `handle(replica, done)`, `answer(status)` and `gone`. */
+  /** `call` has `path`, `headers`, `handle(replica, done, context)`, `answer(status)` and `gone`. */
   receive(call) {
     const request = {
       method: 'GET',
@@ -87,16 +87,17 @@ export class Replica {
   }
 
   #transport = {
-    progress: ({ exchange: call }) => call.ending ?? (call.gone ? 'gone' : 'working'),
-    watch: (ticket) => void (ticket.exchange.ticket = ticket),
-    start: ({ exchange: call }) => {
-      call.handle(this, (ok = true) => {
+    progress: (call) => call.ending ?? (call.gone ? 'gone' : call.streaming ? 'streaming' : 'working'),
+    watch: (call, permit) => void (call.permit = permit),
+    start: (call, terms) => {
+      const done = (ok = true) => {
         call.ending = ok ? 'success' : 'failure';
         this.#answer(call, ok ? 200 : 500);
-        if (call.ticket) this.engine.finish(call.ticket, call.ending);
-      });
+        call.permit?.finish(call.ending);
+      };
+      call.handle(this, done, { usage: terms.usage, rank: terms.rank, call });
     },
-    refuse: ({ exchange: call }) => this.#answer(call, 503),
+    refuse: (call) => this.#answer(call, 503),
   };
 
   #answer(call, status) {

@@ -1,4 +1,4 @@
-// Models of what handlers do. A handler is (replica, done) => void, and a time is a function that draws one.
+// Models of what handlers do. A handler is (replica, done, context) => void, and a time is a function that draws one.
 
 export const fixed = (ms) => () => ms;
 /** Within 10% of `ms`. */
@@ -19,7 +19,15 @@ export const compute = (time) => (replica, done) => {
 /** A dependency that takes any concurrency. */
 export const wait = (time) => (replica, done) => replica.outside(time(), () => replica.post(done));
 
-export const inTurn = (first, second) => (replica, done) => first(replica, () => second(replica, done));
+export const inTurn = (first, second) => (replica, done, context) =>
+  first(replica, (ok = true) => (ok ? second(replica, done, context) : done(false)), context);
+
+export const together = (handlers) => (replica, done, context) => {
+  let left = handlers.length;
+  for (const handle of handlers) handle(replica, () => --left === 0 && done(), context);
+};
+
+export const instant = (_replica, done) => done();
 
 /** Work in `steps` immediates. */
 export const sliced = (steps, ms) => (replica, done) => {
@@ -27,6 +35,51 @@ export const sliced = (steps, ms) => (replica, done) => {
   if (steps === 1) done();
   else replica.loop.defer(() => sliced(steps - 1, ms - ms / steps)(replica, done));
 };
+
+/** Sends the head of its answer after `head`, and the rest after `rest`. */
+export const stream = (head, rest) =>
+  inTurn(wait(head), (replica, done, { call }) => {
+    call.streaming = true;
+    wait(rest)(replica, done);
+  });
+
+/** Calls the service's own route `kind`, as over loopback. */
+export const selfCall = (kind) => (replica, done) => {
+  const answer = (status) => replica.outside(0, () => replica.post(() => done(status === 200)));
+  replica.outside(0, () => replica.receive({ ...kind, gone: false, answer }));
+};
+
+/** A pool of `size` in each replica, or a host if that is Infinity, that the agent sees. Returns a wrapper of handlers. */
+export function seen(name, size = Infinity) {
+  const queues = new Map();
+  return (handle) => (replica, done, context) => {
+    if (!queues.has(replica))
+      queues.set(replica, replica.engine.resources.openQueue(name, size === Infinity ? 'host' : 'pool', size));
+    const lease = queues.get(replica).acquire(context.usage, context.usage ? context.rank : 3);
+    const release = (ok = true) => {
+      lease.release(ok ? 'success' : 'failure');
+      done(ok);
+    };
+    if (lease.waiting) lease.whenGranted(() => handle(replica, release, context));
+    else handle(replica, release, context);
+  };
+}
+
+/** A backend that takes all that waits as one batch, which lasts `time(count)`. */
+export function batching(time) {
+  let waiting = [];
+  let busy = false;
+  const send = (replica) => {
+    const batch = waiting;
+    waiting = [];
+    busy = batch.length > 0;
+    if (busy) wait(() => time(batch.length))(replica, () => (batch.forEach((done) => done()), send(replica)));
+  };
+  return (replica, done) => {
+    waiting.push(done);
+    if (!busy) send(replica);
+  };
+}
 
 /** `size` servers and a first-come queue. `time` is given the number of users, so it can model thrashing. */
 export class Pool {

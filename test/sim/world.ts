@@ -29,7 +29,8 @@ export class World {
     const loaded = loadPolicy({ caller: { header: 'x-api-key' }, routes: ROUTES, ...policy }).policy;
     this.replicas = Array.from({ length: replicas }, () => new Replica(this, loaded));
     const sample = () => {
-      const limit = Math.min(...this.replicas[0].engine.snapshot().gates.map((gate) => gate.limit ?? Infinity));
+      const { gates, resources } = this.replicas[0].engine.snapshot();
+      const limit = Math.min(...[...gates, ...resources].map((one) => one.limit ?? Infinity));
       this.limits.push({ at: this.clock.time, limit });
       this.clock.after(sampleMs, sample);
     };
@@ -65,7 +66,7 @@ export class World {
         if (status !== 0) record.ms = now - record.at;
         if (afterwards) this.clock.after(now - this.clock.time, afterwards);
       };
-      const call = { path: kind.path, headers: kind.headers, handle: kind.handle, gone: false, answer };
+      const call = { path: kind.path, headers: kind.headers, handle: kind.handle, gone: false, answer, record };
       const giveUp = () => {
         answer(0, this.clock.time);
         call.gone = true;
@@ -91,6 +92,7 @@ export class World {
       goodput: (served.filter((ms) => ms <= onTimeMs).length * 1000) / (to - from),
       served: served.length / calls.length,
       refused: calls.filter((call) => call.status === 503).length / calls.length,
+      p95: served[Math.floor(served.length * 0.95)] ?? NaN,
       p99: served[Math.floor(served.length * 0.99)] ?? NaN,
     };
   }

@@ -1,7 +1,6 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { RequestFacts } from '../../base/request.ts';
-import type { Engine } from '../../engine/engine.ts';
-import type { Ending, Progress, Ticket } from '../../engine/ticket.ts';
+import type { Ending, Handle, Progress } from '../../engine/transport.ts';
 import { grpcEnding, isGrpc } from './grpc.ts';
 import type { Deliver } from '../listeners.ts';
 import type { Closable } from '../request-context.ts';
@@ -21,24 +20,16 @@ export class Http2Exchange implements RequestFacts, Closable {
   /** Known only for a unary call of grpc-js. */
   handler: 'unknown' | 'not-called' | 'called' = 'unknown';
   #ending: Ending | undefined = undefined;
-  #ticket: Ticket | undefined = undefined;
+  #permit: Handle | undefined = undefined;
   #held = false;
+  #owned = false;
   #trailers: unknown[] | undefined = undefined;
-  readonly #engine: Engine;
   readonly #deliver: Deliver;
   readonly #flags: number;
   #rawHeaders: string[] | undefined;
 
   /** `deliver` runs the listeners of the `stream` event, whose arguments follow it. */
-  constructor(
-    engine: Engine,
-    deliver: Deliver,
-    stream: Stream,
-    headers: IncomingHttpHeaders,
-    flags: number,
-    rawHeaders: string[],
-  ) {
-    this.#engine = engine;
+  constructor(deliver: Deliver, stream: Stream, headers: IncomingHttpHeaders, flags: number, rawHeaders: string[]) {
     this.#deliver = deliver;
     this.#flags = flags;
     this.#rawHeaders = rawHeaders;
@@ -75,15 +66,16 @@ export class Http2Exchange implements RequestFacts, Closable {
   }
 
   /** While it waits, stands in for the listeners that the app has not had the chance to add. */
-  hold(ticket: Ticket): void {
-    this.#ticket = ticket;
+  hold(permit: Handle): void {
+    this.#permit = permit;
     this.#held = true;
     this.stream.on('error', ignore).on('trailers', Http2Exchange.#keepTrailers).on('close', Http2Exchange.#leaveQueue);
   }
 
-  /** `ticket` is to be finished when the handler ends. */
-  own(ticket: Ticket): void {
-    this.#ticket = ticket;
+  /** `permit` is to be finished when the handler ends. */
+  own(permit: Handle): void {
+    this.#owned = true;
+    this.#permit = permit;
   }
 
   start(): void {
@@ -101,11 +93,11 @@ export class Http2Exchange implements RequestFacts, Closable {
   end(ending: Ending): void {
     this.#ending ??= ending;
     // A stream outlives its answer by enough to survive a collection, and would drag all this along.
-    const ticket = this.#ticket;
+    const permit = this.#permit;
     this.stream[EXCHANGE] = null;
-    this.#ticket = undefined;
+    this.#permit = undefined;
     // Until its handler returns, the engine is about to ask anyway, and takes the work for synchronous.
-    if (ticket?.link) this.#engine.finish(ticket, this.#ending);
+    if (this.#owned) permit?.finish(this.#ending);
   }
 
   /** The app has ended its answer. Only one that took work counts as throughput. */
@@ -125,7 +117,7 @@ export class Http2Exchange implements RequestFacts, Closable {
 
   static #leaveQueue(this: Stream): void {
     const exchange = this[EXCHANGE];
-    if (exchange && exchange.#ticket) exchange.#engine.cancel(exchange.#ticket);
+    if (exchange) exchange.#permit?.cancel();
   }
 }
 

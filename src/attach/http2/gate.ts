@@ -1,14 +1,14 @@
 import type { IncomingHttpHeaders, ServerHttp2Session } from 'node:http2';
 import type { Server } from 'node:net';
-import type { Transport } from '../../engine/ticket.ts';
-import { workContext, type WorkContext } from '../../platform/context.ts';
+import type { Transport } from '../../engine/transport.ts';
+import { workContext } from '../../platform/context.ts';
 import { answerFor } from '../answer.ts';
 import { GrpcJsWatcher } from './grpc-js.ts';
 import { grpcRefusal, isGrpc } from './grpc.ts';
 import { EXCHANGE, Http2Exchange, type Stream } from './exchange.ts';
 import { addHeaders, headerObject, isWatched, watchLateResponses } from './watch.ts';
 import { type Deliver, gateListeners, setListener } from '../listeners.ts';
-import { type Attachment, needsContext, RequestContext } from '../request-context.ts';
+import { type Attachment, emitWithin, needsContext, RequestContext } from '../request-context.ts';
 
 let grpcJs: GrpcJsWatcher | undefined;
 
@@ -27,9 +27,9 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
   function admit(deliver: Deliver, stream: Stream, headers: IncomingHttpHeaders, flags: number, raw: string[]): void {
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
     if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, raw);
-    const exchange = (stream[EXCHANGE] = new Http2Exchange(engine, deliver, stream, headers, flags, raw));
-    const ticket = engine.requests.admit(exchange, exchange, transport);
-    if (ticket?.state === 'waiting') exchange.hold(ticket);
+    const exchange = (stream[EXCHANGE] = new Http2Exchange(deliver, stream, headers, flags, raw));
+    const permit = engine.requests.admit(exchange, exchange, transport);
+    if (permit?.waiting) exchange.hold(permit);
   }
 
   gateListeners(server, 'stream', admit);
@@ -50,16 +50,16 @@ function runListeners(exchange: Http2Exchange, watcher: GrpcJsWatcher): void {
 
 function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
   return {
-    progress: ({ exchange }) => exchange.progress,
-    start(work) {
-      const { exchange, claim } = work;
+    progress: (exchange) => exchange.progress,
+    start(exchange, work) {
+      const { claim } = work;
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
       if (!needsContext(attachment, work)) return runListeners(exchange, watcher);
       const context = new RequestContext(work, exchange);
       emitWithin(context, exchange.stream);
       workContext.run(context, runListeners, exchange, watcher);
     },
-    refuse({ exchange, claim }, refusal, redirect) {
+    refuse(exchange, { claim }, refusal, redirect) {
       const { stream } = exchange;
       stream.on('error', ignore);
       if (stream.closed || stream.destroyed) return;
@@ -72,14 +72,8 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
       if (!stream.writableEnded) stream.end(answer.body);
     },
     // The stream's own methods report the end.
-    watch: (ticket) => ticket.exchange.own(ticket),
+    watch: (exchange, permit) => exchange.own(permit),
   };
-}
-
-/** A gRPC handler is called when its message arrives, which is an event from the session, outside any context. */
-function emitWithin(context: WorkContext, stream: Stream): void {
-  const { emit } = stream;
-  stream.emit = ((...args: unknown[]) => workContext.run(context, Reflect.apply, emit, stream, args)) as Stream['emit'];
 }
 
 function ignore(): void {}

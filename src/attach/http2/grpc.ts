@@ -2,7 +2,7 @@
 import type { OutgoingHttpHeaders } from 'node:http2';
 import { REASONS, type Refusal } from '../../base/refusal.ts';
 import type { RequestFacts } from '../../base/request.ts';
-import type { Ending } from '../../engine/ticket.ts';
+import type { Ending } from '../../engine/transport.ts';
 
 const STATUS = { unknown: 2, deadlineExceeded: 4, resourceExhausted: 8, internal: 13, unavailable: 14, dataLoss: 15 };
 /** The others are a success or the caller's fault, like HTTP's 2xx and 4xx. */

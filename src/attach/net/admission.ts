@@ -1,4 +1,4 @@
-import { Pacer } from '../../admission/pacer.ts';
+import { Pacer } from '../../queue/pacer.ts';
 import { peerAddress } from '../../base/peer.ts';
 import { REASONS } from '../../base/refusal.ts';
 import { guarded, type Reporter } from '../../base/reporter.ts';

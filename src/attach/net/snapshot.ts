@@ -1,4 +1,4 @@
-import type { PacerRefusal } from '../../admission/pacer.ts';
+import type { PacerRefusal } from '../../queue/pacer.ts';
 
 export type ConnectionRefusal = PacerRefusal | 'max-connections' | 'max-connections-per-address';
 

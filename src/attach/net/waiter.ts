@@ -1,4 +1,4 @@
-import type { PacerRefusal, Waiter } from '../../admission/pacer.ts';
+import type { PacerRefusal, Waiter } from '../../queue/pacer.ts';
 import { HeldSocket } from './hold.ts';
 import type { Arrival } from './intercept.ts';
 

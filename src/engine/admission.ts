@@ -1,0 +1,323 @@
+import type { Reason, Refusal } from '../base/refusal.ts';
+import { guarded } from '../base/reporter.ts';
+import { Dispatcher } from '../loop/dispatcher.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { Host } from './host.ts';
+import type { Limiter } from './limiter.ts';
+import { type Issuer, Permit, type Work } from './permit.ts';
+import { ProcessLimiter } from './process-limiter.ts';
+import { Recorder } from './recorder.ts';
+import { Resources } from './resources/resources.ts';
+import { RequestUsage } from './resources/usage.ts';
+import type { Route } from './route.ts';
+import { Running } from './running.ts';
+import { Shadow } from './shadow.ts';
+import { type Ending, isEnding } from './transport.ts';
+import { SWEEP_MS, WaitingRoom } from './waiting-room.ts';
+
+/** Degrading empties the queue that called for it, so it lasts a while beyond that. */
+const DEGRADE_FOR_MS = 1000;
+const NO_LIMITERS: readonly Limiter[] = [];
+
+/** Takes each permit from arrival, through any waits, to its start and its end. A fault here admits the work. */
+export class Admission implements Issuer {
+  /** Every route, guard and listed host that has been seen. */
+  readonly routes = new Set<Route>();
+  readonly recorder = new Recorder();
+  readonly dispatcher: Dispatcher;
+  readonly process: ProcessLimiter;
+  readonly resources: Resources;
+  readonly room: WaitingRoom;
+  readonly #running: Running;
+  readonly #host: Host;
+  readonly #shadow = new Shadow();
+  readonly #callerOf: (permit: Permit) => string;
+  #enforcing = true;
+  #sweeping = false;
+  /** When the engine last saw the loop pass from one piece of work to another. */
+  #switchedAt = 0;
+
+  constructor(host: Host, policy: Policy, callerOf: (permit: Permit) => string) {
+    this.#host = host;
+    this.#callerOf = callerOf;
+    this.room = new WaitingRoom(host, this.recorder, policy.queue);
+    this.dispatcher = new Dispatcher(host.loop, {
+      expire: (now) => this.#askQueues(() => this.room.expire(now)),
+      readyInMs: (now) => this.#readyInMs(now),
+      startNext: (now) => this.#startNext(now),
+      pending: () => this.process.requests,
+      fault: (error) => host.reporter.fault('dispatcher', error),
+    });
+    this.process = new ProcessLimiter(host.signals, this.dispatcher, policy);
+    this.resources = new Resources(host, this.dispatcher, () => this.#wake());
+    this.#running = new Running(this.process, this.resources);
+  }
+
+  configure(policy: Policy): void {
+    this.#enforcing = policy.mode === 'enforce';
+    this.room.bounds = policy.queue;
+    this.process.configure(policy);
+    this.resources.configure(policy.controller, this.#enforcing);
+    this.#wake();
+  }
+
+  /** Whether nothing needs to know of each piece of the route's work. */
+  isUnlimited({ limiters, limiter, resource, kind }: Route): boolean {
+    if (this.recorder.listener || limiter.limit === 0 || (resource && resource.limit < Infinity)) return false;
+    return !this.resources.tracing && (kind === 'work' || (limiters.length === 2 && !this.process.countsEveryRequest));
+  }
+
+  /** So many requests, each taking about `eachMs`, are going to run without a permit. */
+  notePassed(count: number, eachMs: number): void {
+    this.dispatcher.notePassed(count, eachMs);
+    this.resources.requests += count;
+  }
+
+  /** Returns whether the work has begun, and its handler is to be called now. Else it waits, or was refused. */
+  arrive(permit: Permit, now: number): boolean {
+    try {
+      permit.route.tally(permit.rank).offered++;
+      const ready = this.#enforcing ? this.#preconditions(permit) : undefined;
+      return ready ? this.#postpone(permit, ready, now) : this.#decide(permit, now);
+    } catch (error) {
+      return this.#rescue(permit, error);
+    }
+  }
+
+  /** Calls the handler of work that has begun. */
+  run(permit: Permit): void {
+    try {
+      permit.transport.start(permit.exchange, permit);
+    } finally {
+      this.#returned(permit);
+    }
+  }
+
+  /** Follows work that goes on after its handler has returned. */
+  keep(permit: Permit): void {
+    this.#running.keep(permit);
+    this.#keepSweeping();
+    permit.transport.watch(permit.exchange, permit);
+  }
+
+  /** Decides again on waiting work, which needs less than it did. */
+  reconsider(permit: Permit): void {
+    this.#resume(permit, () => this.#decide(permit, this.#host.loop.now()));
+  }
+
+  /** Gives a permit to work that began without one. */
+  adopt(work: Work<unknown>): void {
+    const permit = new Permit(this, work, this.#host.loop.now());
+    permit.start(this.#limitersOf(permit), permit.arrivedAt);
+    this.keep(permit);
+  }
+
+  finish(permit: Permit, ending: Ending): void {
+    try {
+      const now = this.#host.loop.now();
+      if (permit.pending && permit.request) {
+        permit.route.noteLastStep(this.dispatcher.noteEnded(now, this.room.limiters.size > 0));
+        // While requests queue for the loop it never idles, so the time since the last switch was this one's.
+        if (this.process.queue.size > 0) permit.route.charge(permit.handlerMs + now - this.#switchedAt);
+      }
+      this.#switchedAt = now;
+      this.#end(permit, now, ending);
+    } catch (error) {
+      this.#host.reporter.fault('completion', error);
+    }
+  }
+
+  cancel(permit: Permit): void {
+    this.room.cancel(permit);
+  }
+
+  /** Refuses work, or in shadow mode only counts that. Returns whether it was refused. */
+  objects(route: Route, rank: number, reason: Reason): boolean {
+    if (this.#enforcing) route.tally(rank).offered++;
+    this.recorder.refuse(route, rank, reason, this.#enforcing ? 'refused' : 'shadow', 0);
+    return this.#enforcing;
+  }
+
+  tick(now: number): void {
+    this.process.review(now);
+    this.process.reviewMemory(now);
+    this.resources.tick(now, this.routes, this.process.loopFull);
+    this.#wake();
+  }
+
+  #limitersOf({ rank, route, rules, borrowed }: Permit): readonly Limiter[] {
+    if (rank === 0 || borrowed) return NO_LIMITERS;
+    return rules.cap ? [rules.cap, ...route.limiters] : route.limiters;
+  }
+
+  /** A shared quota must answer first. A cap's slot is kept to the end, so it is not given to a slow upload. */
+  #preconditions({ claim, rules, transport, exchange }: Permit): Promise<unknown> | undefined {
+    if (claim?.refusal) return undefined;
+    const received = rules.cap?.isScarce ? transport.received?.(exchange) : undefined;
+    return received && claim?.wait ? Promise.all([received, claim.wait]) : (received ?? claim?.wait);
+  }
+
+  #postpone(permit: Permit, ready: Promise<unknown>, now: number): false {
+    const { loop } = this.#host;
+    this.room.hold(permit, now);
+    const resume = (): void => {
+      if (!permit.waiting) return;
+      const resumedAt = loop.now();
+      permit.upstreamMs -= resumedAt - permit.arrivedAt;
+      this.#resume(permit, () => this.#decide(permit, resumedAt));
+    };
+    // Deferred, so that a handler's exception is an uncaught exception as usual, and not a rejection.
+    void ready.finally(() => loop.defer(resume));
+    return false;
+  }
+
+  /** The one place where a request is started, queued or refused. `passed` has just given it its turn. */
+  #decide(permit: Permit, now: number, passed?: Limiter): boolean {
+    this.#switchedAt = now;
+    const limiters = this.#limitersOf(permit);
+    if (permit.rank === 0) return this.#begin(permit, limiters, now, undefined);
+    if (this.process.requests > 0) this.process.reviewMemory(now);
+    if (!this.#enforcing)
+      return this.#begin(permit, limiters, now, passed ? undefined : this.#judge(permit, limiters, now));
+    if (permit.claim?.refusal) return this.room.refuse(permit, permit.claim.refusal, now);
+    if (now >= permit.deadlineAt) return this.room.shed(permit, 'deadline', now);
+
+    const { process } = this;
+    let blocker = this.#blocker(permit, limiters, now, passed);
+    if (!blocker && !passed && permit.request && (process.queue.size > 0 || !this.dispatcher.mayRunInline(now)))
+      blocker = process;
+    if (!blocker) return this.#begin(permit, limiters, now, undefined);
+    this.room.dequeue(permit, true, now);
+    permit.caller ||= this.#callerOf(permit);
+    this.room.enqueue(permit, blocker, now);
+    if (blocker === process) process.noteQueued(now);
+    this.dispatcher.wake();
+    this.#keepSweeping();
+    return false;
+  }
+
+  #blocker(
+    permit: Permit,
+    limiters: readonly Limiter[],
+    now: number,
+    passed: Limiter | undefined,
+  ): Limiter | undefined {
+    // An open limiter is about to start its waiters. Work that has waited once yields only to a higher class.
+    const ahead = passed ? permit.rank - 1 : permit.rank;
+    for (const limiter of limiters) {
+      if (limiter === passed) continue;
+      const hasWaiters = limiter !== this.process && limiter.queue.firstRank <= ahead;
+      if ((hasWaiters || limiter.closedForMs(now, permit.rank) > 0) && !limiter.waives?.(permit)) return limiter;
+    }
+    return undefined;
+  }
+
+  /** Why shadow mode would have refused the work. */
+  #judge(permit: Permit, limiters: readonly Limiter[], now: number): Reason | undefined {
+    if (now >= permit.deadlineAt) return 'deadline';
+    const limiter = this.#shadow.judge(permit, limiters, now);
+    if (limiter) this.recorder.noteOverload(limiter, permit.rank, now);
+    return limiter?.reason;
+  }
+
+  #begin(permit: Permit, limiters: readonly Limiter[], now: number, shadowed: Reason | undefined): boolean {
+    const spent: Refusal | undefined = permit.claim?.commit();
+    if (spent && this.#enforcing) return this.room.refuse(permit, spent, now);
+    if (permit.scope) this.room.dequeue(permit, true, now);
+    if (permit.rules.whenBusy === 'degrade') {
+      permit.degraded = this.#enforcing && limiters.some(({ queue }) => now - queue.strainedAt < DEGRADE_FOR_MS);
+    }
+    if (permit.request) {
+      this.resources.requests++;
+      if (this.resources.tracing) permit.usage = new RequestUsage(permit.route, permit.arrivedAt);
+    }
+    permit.start(limiters, now);
+    this.recorder.admit(permit, now, shadowed ?? spent?.reason);
+    return true;
+  }
+
+  #readyInMs(now: number): number {
+    if (this.room.limiters.size === 0) return Infinity;
+    return this.#askQueues(() => this.room.readyInMs(now)) ?? 0;
+  }
+
+  #startNext(now: number): void {
+    const limiter = this.#askQueues(() => this.room.nextLimiter(now)) ?? [...this.room.limiters][0]!;
+    const { permit } = this.#askQueues(() => limiter.queue.choose(now)) ?? limiter.queue.leastWanted(0)!;
+    this.#resume(permit, () => this.#decide(permit, now, limiter));
+  }
+
+  /** With no answer, after a fault or a change of mode, the waiters all start, in any order. */
+  #askQueues<Answer>(question: () => Answer): Answer | undefined {
+    return this.#enforcing ? guarded(this.#host.reporter, 'queue', question) : undefined;
+  }
+
+  /** Back in the async context of its arrival, runs waiting work if `decide` says that it has begun. */
+  #resume(permit: Permit, decide: () => boolean): void {
+    permit.scope!.runInAsyncScope(() => {
+      let begun: boolean;
+      try {
+        if (permit.transport.progress(permit.exchange) === 'gone') return permit.cancel();
+        begun = decide();
+      } catch (error) {
+        begun = this.#rescue(permit, error);
+      }
+      if (begun) this.run(permit);
+    });
+  }
+
+  #returned(permit: Permit): void {
+    try {
+      const now = (this.#switchedAt = this.#host.loop.now());
+      const { rules, route } = permit;
+      permit.handlerMs = now - permit.startedAt;
+      const progress = rules.longLived && !rules.cap ? 'ignored' : permit.transport.progress(permit.exchange);
+      const ended = isEnding(progress);
+      this.dispatcher.noteStarted(permit.startedAt, now, ended, route.lastStepMs);
+      if (!permit.running) return;
+      if (!ended) return this.keep(permit);
+      if (permit.scope) route.charge(permit.handlerMs);
+      this.#end(permit, now, progress);
+    } catch (error) {
+      this.#host.reporter.fault('completion', error);
+      // Nothing would ever give back its slots.
+      if (!permit.pending) permit.finish('ignored');
+    }
+  }
+
+  #end(permit: Permit, now: number, ending: Ending): void {
+    this.#running.end(permit, now, ending);
+    this.#wake();
+  }
+
+  /** After a fault in deciding, makes sure that the work is not lost. Returns whether its handler is to be called. */
+  #rescue(permit: Permit, fault: unknown): boolean {
+    const { loop, reporter } = this.#host;
+    reporter.fault('admission', fault);
+    if (permit.ended) return false;
+    guarded(reporter, 'admission', () => this.room.dequeue(permit, true, loop.now()));
+    if (!permit.running) permit.start(NO_LIMITERS, loop.now());
+    return true;
+  }
+
+  #wake(): void {
+    if (this.room.limiters.size > 0) this.dispatcher.wake();
+  }
+
+  #keepSweeping(): void {
+    if (this.#sweeping) return;
+    this.#sweeping = true;
+    const { loop, reporter } = this.#host;
+    loop.after(SWEEP_MS, () => {
+      this.#sweeping = false;
+      if (this.#running.pending.size > 0 || this.room.limiters.size > 0) this.#keepSweeping();
+      guarded(reporter, 'sweep', () => {
+        const now = loop.now();
+        this.#running.sweep(now);
+        this.resources.inference.review(now);
+        if (this.process.requests > 0) this.process.reviewMemory(now);
+      });
+      this.#wake();
+    });
+  }
+}

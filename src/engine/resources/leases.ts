@@ -1,0 +1,163 @@
+import { Heap } from '../../base/heap.ts';
+import { rankOf } from '../../base/priority.ts';
+import type { Host } from '../host.ts';
+import type { Ending, Scope } from '../transport.ts';
+import type { Resource } from './resource.ts';
+import type { Resources } from './resources.ts';
+import type { SeenResource } from './seen-resource.ts';
+import type { RequestUsage, Use } from './usage.ts';
+
+const CRITICAL = rankOf('critical');
+
+/** One slot of a pool or a host, held or waited for. */
+export class Lease {
+  /** Its place in the queue. */
+  key = 0;
+  order = 0;
+  readonly use: Use | undefined;
+  readonly askedAt: number;
+  readonly #queue: LeaseQueue;
+  #state: 'waiting' | 'held' | 'released' = 'waiting';
+  #grantedAt = 0;
+  #scope: Scope | undefined = undefined;
+  #task: (() => void) | undefined = undefined;
+
+  constructor(queue: LeaseQueue, use: Use | undefined, now: number) {
+    this.#queue = queue;
+    this.use = use;
+    this.askedAt = now;
+  }
+
+  get waiting(): boolean {
+    return this.#state === 'waiting';
+  }
+
+  /** Call it in the async context in which `task` is to run. */
+  whenGranted(task: () => void): void {
+    this.#scope = this.#queue.host.captureScope();
+    this.#task = task;
+  }
+
+  grant(now: number): void {
+    this.#state = 'held';
+    this.#grantedAt = now;
+    this.use?.grant();
+    const task = this.#task;
+    if (!task) return;
+    const scope = this.#scope!;
+    this.#task = this.#scope = undefined;
+    try {
+      scope.runInAsyncScope(task);
+    } catch (error) {
+      // It is the app's exception, and not that of whoever freed the slot.
+      this.#queue.host.loop.defer(() => {
+        throw error;
+      });
+    }
+  }
+
+  release(ending: Ending): void {
+    const state = this.#state;
+    if (state === 'released') return;
+    this.#state = 'released';
+    this.#task = this.#scope = undefined;
+    this.#queue.release(this, state === 'held' ? this.#grantedAt : undefined, ending);
+  }
+}
+
+/**
+ * The wait queue of a pool or an unlisted host. Nothing is refused here. Requests go by their own arrival, so that what
+ * has begun ends. Critical work has a head start and work outside any request a handicap, so that none waits for ever.
+ */
+export class LeaseQueue {
+  size = 0;
+  readonly host: Host;
+  readonly seen: SeenResource;
+  readonly #resource: Resource;
+  readonly #resources: Resources;
+  /** It keeps leases that have left until they come first, or outnumber the rest. */
+  readonly #waiters = new Heap<Lease>();
+  #asked = 0;
+  #closed = false;
+  #granting = false;
+
+  constructor(host: Host, resources: Resources, seen: SeenResource) {
+    this.host = host;
+    this.seen = seen;
+    this.#resources = resources;
+    this.#resource = seen.resource;
+    this.#resource.queue = this;
+    seen.onReview = (now) => this.#grantWaiters(now);
+  }
+
+  acquire(owner: RequestUsage | undefined, rank: number): Lease {
+    const now = this.host.loop.now();
+    const use = this.seen.ask(owner, rank, now);
+    const lease = new Lease(this, use, now);
+    const { slots, size } = this.#resource;
+    // Work that holds a slot is never queued behind work that waits for that slot.
+    const nested = use?.nested === true;
+    if (this.#isOpenToAll() || (nested ? slots.inFlight < size : this.size === 0 && slots.closedForMs(now) === 0)) {
+      this.#grant(lease, now);
+      return lease;
+    }
+    const stepMs = this.#resource.patienceMs;
+    const arrivedAt = use ? owner!.arrivedAt : now + (this.#resources.knowsEveryRequest(now) ? stepMs : 0);
+    lease.key = nested ? -Infinity : arrivedAt - (rank <= CRITICAL ? 2 * stepMs : 0);
+    lease.order = this.#asked++;
+    this.#waiters.push(lease);
+    this.size++;
+    return lease;
+  }
+
+  release(lease: Lease, grantedAt: number | undefined, ending: Ending): void {
+    const now = this.host.loop.now();
+    if (grantedAt !== undefined) this.#resource.slots.add(now, -1);
+    else if (2 * --this.size < this.#waiters.size) this.#waiters.retain(({ waiting }) => waiting);
+    try {
+      if (grantedAt === undefined) this.seen.release(lease.use, now, 0, 'ignored');
+      else this.seen.release(lease.use, now, now - grantedAt, ending);
+    } catch (error) {
+      this.host.reporter.fault('resource', error);
+    }
+    if (this.size > 0) this.#grantWaiters(now);
+  }
+
+  /** Grants every waiter, now and from now on. */
+  close(): void {
+    this.#closed = true;
+    this.#grantWaiters(this.host.loop.now());
+  }
+
+  #isOpenToAll(): boolean {
+    return this.#closed || !this.#resources.enforcing;
+  }
+
+  #first(): Lease | undefined {
+    while (this.#waiters.first?.waiting === false) this.#waiters.removeFirst();
+    return this.#waiters.first;
+  }
+
+  /** A lowered limit may be wrong, or its slots may all be waiting on this work, so it delays nothing for long. */
+  #mayGrant(lease: Lease, now: number): boolean {
+    const { slots, size } = this.#resource;
+    if (slots.closedForMs(now) === 0 || this.#isOpenToAll()) return true;
+    return slots.inFlight < size && (lease.key === -Infinity || now - lease.askedAt > 2 * this.#resource.patienceMs);
+  }
+
+  #grantWaiters(now: number): void {
+    if (this.#granting) return;
+    this.#granting = true;
+    for (let lease; (lease = this.#first()) && this.#mayGrant(lease, now);) {
+      this.#waiters.removeFirst();
+      this.size--;
+      this.#grant(lease, now);
+    }
+    this.#granting = false;
+  }
+
+  #grant(lease: Lease, now: number): void {
+    this.#resource.slots.add(now, 1);
+    lease.grant(now);
+  }
+}

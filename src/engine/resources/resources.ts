@@ -1,0 +1,138 @@
+import type { ControllerKind } from '../../limit/controller.ts';
+import { Baseline } from '../../limit/saturation/baseline.ts';
+import type { Dispatcher } from '../../loop/dispatcher.ts';
+import type { Host } from '../host.ts';
+import type { Route } from '../route.ts';
+import type { ResourceSnapshot } from '../snapshot.ts';
+import { Inference } from './inference.ts';
+import { LeaseQueue } from './leases.ts';
+import { type Registry, SeenResource } from './seen-resource.ts';
+
+/** Resources past this many still queue their work, but have no door and are not shown. */
+const MOST_LISTED = 2000;
+const MOST_SHOWN = 100;
+/** A host that has not been called for this long makes room for others. */
+const IDLE_MS = 60_000;
+/** Latency that has risen by fewer of the loop's turns than this was spent waiting for the loop. */
+const LOOP_TURNS = 3;
+/** Tracing costs each request a few microseconds, which is nothing below this rate. It ends at twice the rate. */
+const CHEAP_PER_MS = 0.5;
+/** A queue that takes this long to serve is worth putting in order. */
+const NOTABLE_WAIT_MS = 25;
+/** Tracing outlasts its cause by this long, and the requests from before it have ended as long after it began. */
+const TRACING_MS = 3000;
+
+/** All the resources of a process, seen and inferred, and whether requests are traced to them. */
+export class Resources implements Registry {
+  controller: ControllerKind = 'aimd';
+  enforcing = true;
+  loopFull = false;
+  /** Whether requests carry a context. On Node 20 and 22 that slows every promise, so it is on only when it pays. */
+  tracing = false;
+  /** Counts requests. */
+  requests = 0;
+  readonly inference: Inference;
+  readonly wake: () => void;
+  readonly #host: Host;
+  readonly #dispatcher: Dispatcher;
+  readonly #listed = new Map<string, SeenResource>();
+  #tickedAt = 0;
+  #requestsPerMs = 0;
+  #tracedSince = 0;
+  #wantedAt = -Infinity;
+  #busyAt = 0;
+
+  constructor(host: Host, dispatcher: Dispatcher, wake: () => void) {
+    this.#host = host;
+    this.#dispatcher = dispatcher;
+    this.wake = wake;
+    this.inference = new Inference(this);
+  }
+
+  get loopDelayMs(): number {
+    return LOOP_TURNS * this.#dispatcher.delayMs();
+  }
+
+  /** Whether requests may be spending time at seen resources without the engine's knowing which. */
+  get blind(): boolean {
+    return !this.tracing && this.#host.loop.now() - this.#busyAt < TRACING_MS && this.#listed.size > 0;
+  }
+
+  wallNow(): number {
+    return this.#host.loop.wallNow();
+  }
+
+  /** Whether work without a context is surely no request's. */
+  knowsEveryRequest(now: number): boolean {
+    return this.tracing && now - this.#tracedSince > TRACING_MS;
+  }
+
+  configure(controller: ControllerKind, enforcing: boolean): void {
+    this.controller = controller;
+    this.enforcing = enforcing;
+    if (!enforcing) this.#review(this.#host.loop.now());
+  }
+
+  open(name: string, kind: 'pool' | 'host' | 'guard', size: number, baseline = new Baseline()): SeenResource {
+    return new SeenResource(name, kind, size, this, baseline);
+  }
+
+  openQueue(name: string, kind: 'pool' | 'host', size: number): LeaseQueue {
+    return new LeaseQueue(this.#host, this, this.open(name, kind, size));
+  }
+
+  list(seen: SeenResource): void {
+    if (this.#listed.size >= MOST_LISTED) return;
+    const { name } = seen.resource;
+    for (let copy = 2; this.#listed.has(seen.resource.name); copy++) seen.resource.name = `${name} #${copy}`;
+    this.#listed.set(seen.resource.name, seen);
+    seen.listed = true;
+  }
+
+  tick(now: number, routes: Iterable<Route>, loopFull: boolean): void {
+    const elapsedMs = Math.max(1, now - this.#tickedAt);
+    this.#requestsPerMs += (this.requests / elapsedMs - this.#requestsPerMs) * Math.min(1, elapsedMs / 500);
+    this.requests = 0;
+    this.#tickedAt = now;
+    this.loopFull = loopFull;
+    this.#review(now);
+
+    const cheap = this.#requestsPerMs < (this.tracing ? 2 : 1) * CHEAP_PER_MS;
+    if (now - this.#busyAt < IDLE_MS && this.#listed.size > 0 && (cheap || this.inference.raised)) this.#wantedAt = now;
+    const tracing = now - this.#wantedAt < TRACING_MS;
+    if (tracing === this.tracing) return;
+    this.tracing = tracing;
+    this.#tracedSince = now;
+    if (tracing) return;
+    for (const route of routes) {
+      // Its latency will include its time at them again.
+      if (route.uses.length > 0) route.baseline.forget();
+      for (const use of route.uses) use.forget();
+    }
+    this.#host.tracingEnded?.();
+  }
+
+  snapshot(now: number): ResourceSnapshot[] {
+    const rank = ({ resource, door }: SeenResource): number => (resource.limit < Infinity ? Infinity : door.recentMs);
+    const shown = [...this.#listed.values()].sort((a, b) => rank(b) - rank(a) || 0).slice(0, MOST_SHOWN);
+    for (const { resource } of shown) resource.slots.settle(now);
+    return [...shown.map((seen) => seen.snapshot()), ...this.inference.snapshot()];
+  }
+
+  #review(now: number): void {
+    this.inference.review(now);
+    for (const [name, seen] of this.#listed) {
+      const { resource, saturation, door } = seen;
+      seen.review(now);
+      this.#busyAt = Math.max(this.#busyAt, seen.usedAt);
+      const queued = resource.waiting + resource.inFlight - resource.limit;
+      const waitMs = (queued * saturation.latencyMs) / resource.limit;
+      const short = waitMs > Math.max(NOTABLE_WAIT_MS, this.loopDelayMs) || door.queue.size > 0;
+      if (short || !saturation.healthy) this.#wantedAt = now;
+      if (now - seen.usedAt < IDLE_MS || resource.inFlight > 0) continue;
+      this.#listed.delete(name);
+      seen.listed = false;
+      for (const use of door.users) use.forget();
+    }
+  }
+}
