@@ -42,7 +42,7 @@ export class Admission implements Issuer {
     this.#callerOf = callerOf;
     this.room = new WaitingRoom(host, this.recorder, policy.queue);
     this.dispatcher = new Dispatcher(host.loop, {
-      expire: (now) => this.#askQueues(() => this.room.expire(now)),
+      expire: (now) => this.#askQueues(() => this.room.expire(now, this.#spare)),
       readyInMs: (now) => this.#readyInMs(now),
       startNext: (now) => this.#startNext(now),
       pending: () => this.process.requests,
@@ -235,6 +235,13 @@ export class Admission implements Issuer {
     this.recorder.admit(permit, now, shadowed ?? spent?.reason);
     return true;
   }
+
+  /** Deferred, so that the handler's exceptions are not taken for the queue's. */
+  readonly #spare = (permit: Permit, limiter: Limiter): void => {
+    const { loop } = this.#host;
+    this.room.dequeue(permit, false, loop.now());
+    loop.defer(() => permit.waiting && this.#resume(permit, () => this.#decide(permit, loop.now(), limiter)));
+  };
 
   #readyInMs(now: number): number {
     if (this.room.limiters.size === 0) return Infinity;

@@ -34,6 +34,8 @@ export interface Limiter {
   wouldShed(now: number): boolean;
   /** Whether this work may pass, though the limiter is closed or has waiters. */
   waives?(permit: Permit): boolean;
+  /** Whether this waiter may not need what is limited, and so is to start when it would have been refused. */
+  doubts?(permit: Permit): boolean;
 }
 
 /** A `maxConcurrency` setting. */

@@ -81,7 +81,7 @@ export class Running {
       // The sweep comes late, so this is a fair baseline and no evidence of a queue.
       route.baseline.learn(now, ageMs);
     }
-    const longLived = permit.rules.longLived || ageMs > Math.max(LONG_LIVED_MS, LOST * route.baseline.meanMs);
+    const longLived = permit.rules.longLived || ageMs > Math.max(LONG_LIVED_MS, LOST * Math.max(route.baseline.meanMs, route.passes.latencyMs % Infinity || 0));
     if (progress === 'streaming' || longLived) {
       if (permit.rules.cap) permit.keepOnly(TENURE.whole, now);
       else this.end(permit, now, 'ignored');

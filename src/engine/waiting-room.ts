@@ -78,11 +78,12 @@ export class WaitingRoom {
   }
 
   /** Refuses a batch of what has waited too long. */
-  expire(now: number): void {
+  expire(now: number, spare: (permit: Permit, limiter: Limiter) => void): void {
     for (const limiter of this.limiters) {
       const most = LEAST_REFUSAL_BATCH + limiter.queue.size / 16;
       for (let count = 0, permit; count < most && (permit = limiter.queue.overdue(now)?.permit); count++) {
         if (permit.transport.progress(permit.exchange) === 'gone') this.cancel(permit);
+        else if (limiter.doubts?.(permit)) spare(permit, limiter);
         else this.shed(permit, limiter.reason, now, limiter);
       }
     }

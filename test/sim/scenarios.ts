@@ -1,18 +1,22 @@
 // Each scenario plays in a new world, and returns it with the figures that it is judged by.
-import { compute, fixed, inTurn, Pool, sliced, steady, wait } from './services.ts';
+import { batching, compute, fixed, inTurn, Pool, seen, selfCall, sliced, steady, stream, wait } from './services.ts';
 import { classes, critical, World } from './world.ts';
 
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const CLIENT = { timeoutMs: 1000 };
 
+/** How handlers reach `pool`: unseen, as a host, or through a pool of `poolSize` connections in each replica. */
+const reach = (pool, via = 'unseen', poolSize = pool.size, name = 'db') =>
+  via === 'unseen' ? pool.handler : seen(name, via === 'host' ? Infinity : poolSize)(pool.handler);
+
 /** A pool at half its capacity, then at `load` times it. Times scale with `ms`. */
-export function poolOverload(options, { size = 10, ms = 20, load = 3, time = steady, laps = 300 } = {}) {
+export function poolOverload(options, { size = 10, ms = 20, load = 3, time = steady, laps = 300, via, poolSize } = {}) {
   const world = new World({
     sampleMs: 5 * ms,
     queue: { maxWait: `${Math.max(5000, 20 * ms)}ms`, maxLength: 100_000 },
     ...options,
   });
-  const mix = classes(new Pool(world, size, time(world, ms)).handler);
+  const mix = classes(reach(new Pool(world, size, time(world, ms)), via, poolSize));
   const capacity = (size * 1000) / ms;
   const [from, to] = [(laps / 3) * ms, (laps / 3 + laps) * ms];
   const onTimeMs = Math.max(250, 12.5 * ms);
@@ -23,7 +27,9 @@ export function poolOverload(options, { size = 10, ms = 20, load = 3, time = ste
   world.pass(client.timeoutMs);
   const vital = world.score(from, to, { only: critical });
   const goodput = world.score(from, to, { onTimeMs }).goodput / capacity;
-  return { world, goodput, critical: vital.served, criticalP99: vital.p99, after: world.score(to, Infinity).served };
+  const after = world.score(to, Infinity).served;
+  const settledP99 = world.score((from + to) / 2, to, { only: critical }).p99 / ms;
+  return { world, goodput, critical: vital.served, criticalP99: vital.p99, settledP99, after };
 }
 
 const LOOP_WORK = {
@@ -48,11 +54,11 @@ export function loopOverload(options, { work = 'sync', ms = 2, load = 3, retries
   return { world, goodput, critical: vital.served, criticalP99: vital.p99, after: world.score(8000, Infinity).served };
 }
 
-export function coldStart(options, { time = steady, backlog = 250 } = {}) {
+export function coldStart(options, { time = steady, backlog = 250, via } = {}) {
   const world = new World(options);
   const pool = new Pool(world, 10, time(world, 20));
   for (let count = 0; count < backlog; count++) pool.use(() => {});
-  world.offer(1500, 9000, classes(pool.handler), CLIENT);
+  world.offer(1500, 9000, classes(reach(pool, via)), CLIENT);
   const criticalP99 = world.score(0, 6000, { only: critical }).p99;
   return { world, goodput: world.score(5000, 8000, { onTimeMs: 250 }).goodput / 500, criticalP99 };
 }
@@ -94,15 +100,15 @@ export function capacityHalves(options, { time = steady, by = 'size', size = 20 
   return { world, halved: share(8500, capacity / 2), restored: share(17_000, capacity) };
 }
 
-export function sharedByReplicas(options, { time = steady, size = 50, ms = 50, load = 3 } = {}) {
+export function sharedByReplicas(options, { time = steady, size = 50, ms = 50, load = 3, via, poolSize } = {}) {
   const world = new World({ replicas: 10, ...options });
-  const mix = classes(new Pool(world, size, time(world, ms)).handler);
+  const mix = classes(reach(new Pool(world, size, time(world, ms)), via, poolSize));
   const capacity = (size * 1000) / ms;
   world.offer(capacity / 2, 5000, mix, CLIENT);
   world.offer(capacity * load, 26_000, mix, CLIENT);
   const score = (only) => world.score(10_000, 30_000, { onTimeMs: 500, only });
   const shares = world.replicas.map((_, index) => score((call) => call.replica === index).goodput / (capacity / 10));
-  return { world, goodput: mean(shares), leastShare: Math.min(...shares), critical: score(critical).served };
+  return { world, goodput: mean(shares), leastShare: Math.min(...shares), critical: score(critical).served, criticalP95: score(critical).p95 / ms };
 }
 
 export function sharedByRoutes(options, { time = steady } = {}) {
@@ -131,12 +137,12 @@ export function sharedByRoutes(options, { time = steady } = {}) {
   };
 }
 
-/** Two pools that saturate in the same instant, and a route that needs neither. */
-export function neighbours(options, { time = steady } = {}) {
+/** Two pools that saturate in the same and a route that needs neither. */
+export function neighbours(options, { time = steady, via } = {}) {
   const world = new World(options);
   const mix = [
-    { share: 0.6, path: '/normal/orders', handle: new Pool(world, 10, time(world, 20)).handler },
-    { share: 0.12, path: '/low/reports', handle: new Pool(world, 10, time(world, 100)).handler },
+    { share: 0.6, path: '/normal/orders', handle: reach(new Pool(world, 10, time(world, 20)), via, 10, 'orders') },
+    { share: 0.12, path: '/low/reports', handle: reach(new Pool(world, 10, time(world, 100)), via, 10, 'reports') },
     { share: 0.28, path: '/low/healthy', handle: wait(time(world, 5)) },
   ];
   world.offer(400, 3000, mix, CLIENT);
@@ -158,10 +164,10 @@ export function thrashing(options, { time = steady, steepness = 0.5 } = {}) {
 }
 
 /** Most requests of the route are answered by a cache, and the rest saturate a pool. */
-export function cacheAndPool(options, { time = steady } = {}) {
+export function cacheAndPool(options, { time = steady, via } = {}) {
   const world = new World(options);
-  const [hit, miss] = [wait(time(world, 1)), new Pool(world, 10, time(world, 40)).handler];
-  const mix = classes((replica, done) => (world.random() < 0.7 ? hit : miss)(replica, done));
+  const [hit, miss] = [wait(time(world, 1)), reach(new Pool(world, 10, time(world, 40)), via)];
+  const mix = classes((...parameters) => (world.random() < 0.7 ? hit : miss)(...parameters));
   const capacity = 250 / 0.3;
   world.offer(capacity / 2, 2000, mix, CLIENT);
   world.offer(capacity * 3, 11_000, mix, CLIENT);
@@ -174,11 +180,12 @@ function healthy(world) {
   return { world, refused, p99 };
 }
 
-export function slowdown(options, { time = steady, rampMs = 0, rate = 800, fromMs = 20 } = {}) {
+export function slowdown(options, { time = steady, rampMs = 0, rate = 800, fromMs = 20, via } = {}) {
   const world = new World(options);
   const draw = time(world, fromMs);
   const factor = () => 1 + 19 * Math.min(1, Math.max(0, (world.clock.time - 3000) / (rampMs || 1e-9)));
-  world.offer(rate, 8000 + rampMs, classes(wait(() => draw() * factor())));
+  const handle = wait(() => draw() * factor());
+  world.offer(rate, 8000 + rampMs, classes(via ? seen('api')(handle) : handle));
   return healthy(world);
 }
 
@@ -196,17 +203,18 @@ export function shiftingMix(options, { time = steady, rate = 1500 } = {}) {
   return healthy(world);
 }
 
-export function trafficJump(options, { time = steady, ms = 100, from = 20, to = 2000 } = {}) {
+export function trafficJump(options, { time = steady, ms = 100, from = 20, to = 2000, via } = {}) {
   const world = new World(options);
-  const mix = classes(wait(time(world, ms)));
+  const handle = wait(time(world, ms));
+  const mix = classes(via ? seen('api')(handle) : handle);
   if (from > 0) world.offer(from, 5000, mix);
   world.offer(to, Math.max(4000, 5 * ms), mix);
   return healthy(world);
 }
 
-export function busyPool(options, { time = steady, size = 10, ms = 20, load = 0.75 } = {}) {
+export function busyPool(options, { time = steady, size = 10, ms = 20, load = 0.75, via } = {}) {
   const world = new World(options);
-  world.offer((load * size * 1000) / ms, (10_000 * ms) / size, classes(new Pool(world, size, time(world, ms)).handler));
+  world.offer((load * size * 1000) / ms, (10_000 * ms) / size, classes(reach(new Pool(world, size, time(world, ms)), via)));
   return healthy(world);
 }
 
@@ -223,7 +231,10 @@ export function hang(options, { returns = true } = {}) {
   if (returns) for (const resume of hung) resume();
   world.offer(300, 8000, mix, CLIENT);
   world.pass(1000);
-  return { world, abandoned: hung.length / (300 * 30), recovered: world.score(38_000, 41_000).served };
+  const recovered = world.score(38_000, 41_000).served;
+  world.pass(10_000);
+  const { inFlight, queued } = world.replicas[0].engine.snapshot();
+  return { world, abandoned: hung.length / (300 * 30), recovered, left: inFlight + queued };
 }
 
 export function instantFailures(options) {
@@ -343,4 +354,82 @@ export function rushBesideCostlyRoute(options, { waitMs }) {
     { ...cheap, share: 8 / 9 },
   ]);
   return healthy(world);
+}
+
+/** The backend does more per second the more there is to do, up to 200 a second. */
+export function batchingBackend(options, { via } = {}) {
+  const world = new World(options);
+  const handle = batching((count) => 50 + 5 * count);
+  const mix = [{ share: 1, path: '/work', handle: via ? seen('api')(handle) : handle }];
+  for (const [rate, ms] of [[20, 6000], [120, 6000], [20, 4000], [120, 4000]]) world.offer(rate, ms, mix);
+  return healthy(world);
+}
+
+/** Clients join for a while and stay. A quick handshake and their polls share a route, and news comes every `gapMs`. */
+export function longPolls(options, { gapMs = 500, joinPerSecond = 25 } = {}) {
+  const world = new World(options);
+  const poll = { path: '/socket.io', handle: wait(() => gapMs - (world.clock.time % gapMs)) };
+  const again = () => world.clock.time < 24 * gapMs && world.send(poll, { afterwards: again });
+  world.offer(joinPerSecond, 12 * gapMs, [{ share: 1, path: poll.path, handle: wait(fixed(0.1)) }], { afterwards: again });
+  world.pass(12 * gapMs);
+  return healthy(world);
+}
+
+/** A route whose only whole answer was a quick one. It then streams, and some clients leave before it begins to. */
+export function streamsWithLeavers(options) {
+  const world = new World(options);
+  const kind = { share: 1, path: '/chat', handle: stream(steady(world, 150), steady(world, 150)) };
+  world.send({ ...kind, handle: wait(fixed(2)) });
+  for (let round = 0; round < 40; round++) {
+    world.offer(40, 225, [kind]);
+    world.offer(40, 25, [kind], { timeoutMs: 100 });
+  }
+  return healthy(world);
+}
+
+/** A page calls the service's own API twice, and that saturates a pool. `silentMs` is the longest time with no page. */
+export function nestedCalls(options, { via, path = '/page' } = {}) {
+  const world = new World(options);
+  const api = selfCall({ path: '/api', handle: new Pool(world, 4, steady(world, 50)).handler });
+  const call = via ? seen('self')(api) : api;
+  const mix = [{ share: 1, path, handle: [wait(fixed(30)), call, call].reduce(inTurn) }];
+  for (const [rate, ms] of [[20, 6000], [80, 6000], [20, 8000]]) world.offer(rate, ms, mix, { timeoutMs: 10_000 });
+  world.pass(10_000);
+  const ends = world.calls.filter(({ status }) => status === 200).map(({ at, ms }) => at + ms).sort((a, b) => a - b);
+  const silentMs = Math.max(...ends.slice(1).map((at, index) => at - ends[index]));
+  return { world, silentMs, goodput: world.score(7000, 12_000).goodput / 40, after: world.score(16_000, Infinity).served };
+}
+
+/** Each request holds a connection, as for a transaction, while it takes a second one. */
+export function nestedAcquires(options) {
+  const world = new World(options);
+  const through = seen('db', 60);
+  const query = new Pool(world, 10, steady(world, 20)).handler;
+  const mix = classes(through(inTurn(query, through(query))));
+  world.offer(100, 3000, mix, CLIENT);
+  world.offer(400, 9000, mix, CLIENT);
+  return { world, goodput: world.score(6000, 11_000).goodput / 250 };
+}
+
+/** An overload passes in shadow mode. The next, or the rest of the same one, is met in enforce mode. */
+export function shadowThenEnforce(options, { calmMs = 3000 } = {}) {
+  const world = new World({ mode: 'shadow', ...options });
+  const mix = classes(new Pool(world, 10, steady(world, 20)).handler);
+  world.offer(250, 2000, mix, CLIENT);
+  world.offer(750, 3000, mix, CLIENT);
+  world.offer(250, calmMs, mix, CLIENT);
+  world.replicas[0].engine.update({ ...world.replicas[0].engine.policy, mode: 'enforce' });
+  const from = world.clock.time + 5000;
+  world.offer(1500, 9000, mix, CLIENT);
+  return { world, limit: Math.max(...world.limitsIn(from, from + 3000)), goodput: world.score(from, from + 3000, { onTimeMs: 250 }).goodput / 500 };
+}
+
+/** Every request waits `leadMs` on something healthy before it comes to a seen pool. */
+export function distantPool(options, { leadMs }) {
+  const world = new World(options);
+  const mix = classes(inTurn(wait(steady(world, leadMs)), reach(new Pool(world, 10, steady(world, 20)), 'pool')));
+  world.offer(250, 4000, mix);
+  world.offer(1500, 12_000, mix);
+  const { goodput, p99 } = world.score(10_000, 15_000);
+  return { world, goodput: goodput / 500, addedMs: p99 - leadMs, critical: world.score(4000, 15_000, { only: critical }).served };
 }

@@ -79,6 +79,10 @@ export class Door implements Limiter {
     return now - this.#openAt > SHADOW_MS;
   }
 
+  doubts(): boolean {
+    return !this.#resource.mayShed && this.#resource.saturation.doubtful;
+  }
+
   unreserve(use: RequestUse, now: number): void {
     this.#reserved.add(now, -use.reserved);
     use.reserved = 0;

@@ -4,17 +4,7 @@ import type { ResourceSnapshot } from '../snapshot.ts';
 import { ResourceLimiter } from './resource-limiter.ts';
 import { Resource, type Surroundings, type Users } from './resource.ts';
 
-const P = {
-  watched: 1.5,
-  kept: 6,
-  joins: 12,
-  for: 3,
-  against: 0.5,
-  drift: 0.75,
-  cleared: 0.5,
-  od: 2,
-  ...JSON.parse((globalThis as any).process.env.P ?? '{}'),
-};
+import { P } from '../../base/p.ts';
 /** The evidence, in log odds, that a route needs: to be watched, to be refused after a trial, and to join later. */
 const EVIDENCE = { watched: P.watched, kept: P.kept, joins: P.joins, most: 30 };
 /** Latencies have long tails and caches, so no one sample proves much either way. */
@@ -89,7 +79,7 @@ export class Group implements Users {
   #count(route: Route, now: number, sign: number): void {
     const count = sign * route.limiter.inFlight;
     this.resource.slots.add(now, count);
-    this.resource.saturation.adopt(count);
+    this.resource.saturation.adopt(now, this.resource, count);
     if (sign > 0 && !this.limited) this.resource.name = route.name;
     route.setLimited(this.limiter, sign > 0);
   }
@@ -127,6 +117,7 @@ export class Inference {
       if (succeeded || excessMs > 0) this.#weigh(route, group, excessMs);
       if (route.evidence > 0 || route.resource) this.#regroup(route, route.resource && group, now, excessMs);
     }
+    if (succeeded) baseline.count(now);
     const teaches = this.groups.every(
       ({ resource, members }) => members.size === 0 || resource.saturation.mayTeach(baseline),
     );

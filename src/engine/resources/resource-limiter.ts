@@ -5,6 +5,8 @@ import type { Permit, QueuedPermit } from '../permit.ts';
 import type { Route } from '../route.ts';
 import type { Resource } from './resource.ts';
 
+import { P } from '../../base/p.ts';
+const CRITICAL = 1;
 /** The share of an inferred resource that goes to classes that would get none, so that a wrong guess shows. */
 const TRICKLE = 0.05;
 
@@ -16,6 +18,7 @@ export class ResourceLimiter implements Limiter {
   readonly resource: Resource;
   readonly slots: Slots;
   #trickle = 0;
+  #critical = 0;
 
   constructor(resource: Resource) {
     this.resource = resource;
@@ -32,19 +35,25 @@ export class ResourceLimiter implements Limiter {
     return this.resource.saturation.limit;
   }
 
-  closedForMs(now: number): number {
-    return this.limit === Infinity ? 0 : this.slots.closedForMs(now);
+  closedForMs(now: number, rank: number): number {
+    const { limit } = this;
+    // Work that only an inference holds back can get past it, so critical work counts only its own kind.
+    if (limit === Infinity || (rank <= CRITICAL && this.resource.kind === 'inferred' && this.#critical < limit * P.cs)) return 0;
+    return this.slots.closedForMs(now);
   }
 
   costMs(route: Route): number {
     return route.baseline.meanMs;
   }
 
-  enter(): void {
+  enter({ rank }: Permit): void {
+    if (rank <= CRITICAL) this.#critical++;
     this.#trickle = Math.min(1, this.#trickle + TRICKLE);
   }
 
-  leave(): void {}
+  leave({ rank }: Permit): void {
+    if (rank <= CRITICAL) this.#critical--;
+  }
 
   wouldShed(): boolean {
     return this.resource.suspected;
@@ -54,6 +63,11 @@ export class ResourceLimiter implements Limiter {
     if (!request || this.#trickle < 1 || rank <= this.queue.firstRank || !this.queue.overloaded) return false;
     this.#trickle = 0;
     return true;
+  }
+
+  doubts({ route, request }: Permit): boolean {
+    if (this.resource.saturation.doubtful) return true;
+    return request !== undefined && (route.resource !== this || route.evidence < P.kept);
   }
 
   /** Call after the resource has been reviewed. */

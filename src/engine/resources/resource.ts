@@ -1,3 +1,4 @@
+import { P } from '../../base/p.ts';
 import type { ControllerKind } from '../../limit/controller.ts';
 import type { Baseline } from '../../limit/saturation/baseline.ts';
 import { type Environment, Saturation } from '../../limit/saturation/saturation.ts';
@@ -81,12 +82,12 @@ export class Resource implements Load, Environment {
 
   /** How long work may wait for a limit that could be wrong. */
   get patienceMs(): number {
-    return Math.max(PATIENCE.ms, PATIENCE.latencies * this.saturation.ownLatencyMs);
+    return Math.max(this.saturation.doubtful ? P.pat : PATIENCE.ms, PATIENCE.latencies * this.saturation.unloadedMs);
   }
 
   /** Whether it looks saturated, with no limit to show that. */
   get suspected(): boolean {
-    return this.saturation.suspicion === 'surge' || this.saturation.suspicion === 'backlog';
+    return ['surge', 'cold', 'backlog'].includes(this.saturation.suspicion);
   }
 
   get controller(): ControllerKind {
@@ -115,12 +116,13 @@ export class Resource implements Load, Environment {
 
   /** Call after the slot has been given back. `elsewhereMs` is the part of the latency that is known to be no queue here. */
   complete(now: number, latencyMs: number, baseline: Baseline, elsewhereMs: number, succeeded: boolean): void {
-    const { meanMs, variance, established } = baseline;
+    const { meanMs, variance, established, hasPast } = baseline;
     this.saturation.record(now, this, {
       latencyMs,
       baselineMs: meanMs + elsewhereMs,
       variance,
       established,
+      hasPast,
       succeeded,
     });
     this.#followLimit();

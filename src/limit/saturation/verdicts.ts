@@ -1,4 +1,5 @@
 // What measurements of a resource say about its limit. Nothing here has state.
+import { P } from '../../base/p.ts';
 
 /** A resource, measured at one concurrency. */
 export interface Sample {
@@ -13,11 +14,18 @@ export interface Sample {
   readonly binding: boolean;
 }
 
-/** A gain below this buys too little to be worth its latency. */
-const FLAT_GAIN = 0.3;
-/** A gain above this means that latency hardly depends on concurrency. */
-const FULL_GAIN = 0.7;
-/** Two concurrencies that differ by less than this factor cannot be told apart. */
+/**
+ * What the higher of two concurrencies buys.
+ * - `nothing`: the knee lies below both.
+ * - `some`: it lies between them, or there is no sharp one.
+ * - `all`: throughput rises in proportion, since latency does not depend on concurrency.
+ * - `confounded`: latency was higher at the lower one, so something else is moving it.
+ */
+export type Gain = 'nothing' | 'some' | 'all' | 'confounded';
+
+/** The bounds between those, as the elasticity of throughput. */
+const GAIN = { some: P.flat, all: 0.75, confounded: 1.25 };
+/** Two figures that differ by less than this factor are taken to be alike. */
 export const LEAST_STEP = 1.4;
 
 /**
@@ -28,10 +36,13 @@ export function limitFor(knee: number): number {
   return 1.15 * knee + 0.6 * Math.sqrt(knee) + 0.5;
 }
 
-/** How throughput follows concurrency between two samples, from 0, not at all, to 1, in proportion. */
-export function gain(low: Sample, high: Sample): { readonly value: number; readonly error: number } {
+/** `sure` says that more samples would hardly change whether the gain is `nothing`. */
+export function compare(low: Sample, high: Sample): { readonly gain: Gain; readonly sure: boolean } {
   const step = Math.log(Math.max(LEAST_STEP, high.concurrency / low.concurrency));
-  return { value: 1 - Math.log(high.stretch / low.stretch) / step, error: Math.hypot(low.error, high.error) / step };
+  const elasticity = 1 - Math.log(high.stretch / low.stretch) / step;
+  const sure = Math.abs(elasticity - GAIN.some) > (2 * Math.hypot(low.error, high.error)) / step;
+  if (elasticity < GAIN.some) return { gain: 'nothing', sure };
+  return { gain: elasticity < GAIN.all ? 'some' : elasticity < GAIN.confounded ? 'all' : 'confounded', sure };
 }
 
 /** Whether `ratio` differs from 1 by more than so many standard errors. */
@@ -39,31 +50,7 @@ export function isBeyond(errors: number, ratio: number, error: number): boolean 
   return Math.abs(Math.log(ratio)) > errors * error;
 }
 
-/**
- * - `saturated`: the cut kept the throughput.
- * - `slower`: it did nothing for latency.
- * - `unclear`: it went below the knee, or there is no sharp knee, or it was too small to tell.
- */
-export function judgeTrial(loaded: Sample, cut: Sample): 'saturated' | 'slower' | 'unclear' {
-  const { value, error } = gain(cut, loaded);
-  if (value + error < FLAT_GAIN && loaded.concurrency > LEAST_STEP * cut.concurrency) return 'saturated';
-  return value > FULL_GAIN && cut.stretch > LEAST_STEP ? 'slower' : 'unclear';
-}
-
-/** Whether the knee lies below both samples. */
-export function isFlat(low: Sample, high: Sample): boolean {
-  return gain(low, high).value < FLAT_GAIN;
-}
-
-/** Whether more samples would hardly change what `isFlat` says. */
-export function isDecisive(low: Sample, high: Sample): boolean {
-  const { value, error } = gain(low, high);
-  return Math.abs(value - FLAT_GAIN) > 2 * error;
-}
-
-/** Which way to probe, if throughput has moved so far from `before` that the baseline may have moved too. */
-export function drift(before: number, sample: Sample): 'up' | 'down' | undefined {
-  const ratio = sample.throughput / before;
-  if (!sample.binding || Math.abs(Math.log(ratio)) < Math.log(LEAST_STEP) + sample.error) return undefined;
-  return ratio < 1 ? 'up' : 'down';
+/** Whether throughput has moved so far from `before` that the knee may have moved. */
+export function hasDrifted(before: number, { throughput, error, binding }: Sample): boolean {
+  return binding && isBeyond(1, throughput / before, Math.log(LEAST_STEP) + error);
 }

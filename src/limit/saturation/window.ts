@@ -1,3 +1,4 @@
+import { P } from '../../base/p.ts';
 import type { Sample } from './verdicts.ts';
 
 /** A resource at one instant. */
@@ -7,13 +8,15 @@ export interface Load {
   readonly busyMs: number;
   /** Work that the limit, or the resource's own size, is holding back. */
   readonly waiting: number;
+  /** The most that can ever be in flight. */
+  readonly size: number;
 }
 
 /** Other users of a resource move all latencies together, which differences between neighbours cannot show. */
 const LEAST_SPREAD = 0.3;
 
 /**
- * Measures a resource over a stretch of time. Each completion is set against its own baseline, so that a shift
+ * Measures a resource over a stretch of time. Each success counts as its own baseline's worth of work, so that a shift
  * between quick and slow routes does not look like a queue.
  */
 export class SampleWindow {
@@ -26,67 +29,53 @@ export class SampleWindow {
   /** Whether anything waited. */
   binding = false;
   #busyMsAtStart = 0;
+  #squaresMs = 0;
   /** From differences between neighbours, so that a trend does not count as noise. */
   #variances = 0;
   #lastExcessMs = 0;
-  /** Completions still to leave out, since they started under an earlier limit, and the work of those left out. */
-  #stale = 0;
-  #staleWorkMs = 0;
 
-  restart(now: number, load: Load, stale: number): void {
+  restart(now: number, load: Load): void {
     this.startedAt = now;
     this.#busyMsAtStart = load.busyMs;
-    this.#stale = stale;
-    this.successes = this.failures = this.workMs = this.latencyMs = this.#staleWorkMs = this.#variances = 0;
+    this.successes = this.failures = this.workMs = this.latencyMs = this.#variances = this.#squaresMs = 0;
     this.binding = false;
   }
 
   add(latencyMs: number, baselineMs: number, succeeded: boolean): void {
-    if (!succeeded) this.failures++;
-    else if (this.#stale-- > 0) this.#staleWorkMs += baselineMs;
-    else {
-      const excessMs = latencyMs - baselineMs;
-      if (this.successes++ > 0) this.#variances += (excessMs - this.#lastExcessMs) ** 2 / 2;
-      this.#lastExcessMs = excessMs;
-      this.workMs += baselineMs;
-      this.latencyMs += latencyMs;
-    }
+    if (!succeeded) return void this.failures++;
+    const excessMs = latencyMs - baselineMs;
+    if (this.successes++ > 0) this.#variances += (excessMs - this.#lastExcessMs) ** 2 / 2;
+    this.#lastExcessMs = excessMs;
+    this.workMs += baselineMs;
+    this.latencyMs += latencyMs;
+    this.#squaresMs += latencyMs * latencyMs;
   }
 
   get meanLatencyMs(): number {
     return this.latencyMs / Math.max(1, this.successes);
   }
 
-  /** The relative standard error of the mean latency. A few samples can be alike by chance, so they count for less. */
-  get error(): number {
-    if (this.successes < 2 || this.latencyMs === 0) return 1;
-    const spread = Math.sqrt(this.#variances / (this.successes - 1)) / this.meanLatencyMs;
-    return (Math.max(LEAST_SPREAD, spread) / Math.sqrt(this.successes)) * (1 + 4 / this.successes);
-  }
-
-  /** For a level load, where latency gives the throughput more precisely than a count does. */
-  sample(now: number, load: Load, baselineMs: number): Sample {
-    const stretch = Math.max(this.workMs > 0 ? this.latencyMs / this.workMs : 0, this.leastStretch(load, baselineMs));
-    return this.#sampleWith(now, load, stretch);
-  }
-
-  /** For a backlog that grew or drained, whose latencies belong to other times. This is Little's law. */
-  sampleByCount(now: number, load: Load): Sample {
-    return this.#sampleWith(now, load, (load.busyMs - this.#busyMsAtStart) / this.workMs);
-  }
-
-  /** What the stretch would be if everything in flight succeeded now. Time spent on failures counts against it. */
-  leastStretch(load: Load, baselineMs: number): number {
-    const workMs = this.workMs + this.#staleWorkMs + Math.max(1, load.inFlight) * baselineMs;
-    return (load.busyMs - this.#busyMsAtStart) / workMs;
+  /** The mean latency of what is in flight at any instant, which quick answers cannot dilute. */
+  get weightedLatencyMs(): number {
+    return this.#squaresMs / Math.max(this.latencyMs, 1e-9);
   }
 
   concurrency(now: number, load: Load): number {
     return now > this.startedAt ? (load.busyMs - this.#busyMsAtStart) / (now - this.startedAt) : load.inFlight;
   }
 
-  #sampleWith(now: number, load: Load, stretch: number): Sample {
+  /**
+   * The stretch comes from Little's law, and not from the latencies. Those lag behind a change of limit, leave out
+   * what has not ended, and miss the time that failures took. `unloaded` is the stretch with no queue.
+   */
+  sample(now: number, load: Load, unloaded: number): Sample {
+    const { successes, workMs, binding } = this;
     const concurrency = this.concurrency(now, load);
-    return { concurrency, stretch, throughput: concurrency / stretch, error: this.error, binding: this.binding };
+    const throughput = workMs / Math.max(1e-9, now - this.startedAt);
+    // A queue lengthens every latency alike, and makes the throughput no more certain.
+    const serviceMs = Math.min(this.latencyMs, P.svc * unloaded * workMs) / successes;
+    const spread = Math.sqrt(this.#variances / Math.max(1, successes - 1)) / serviceMs;
+    const error = (Math.min(P.cv, Math.max(LEAST_SPREAD, spread)) / Math.sqrt(successes)) * (1 + 4 / successes);
+    return { concurrency, throughput, stretch: concurrency / throughput, error: successes > 1 ? error : 1, binding };
   }
 }
