@@ -1,0 +1,12 @@
+/** Replaces a method, and returns the function that puts it back, unless someone has wrapped it since. */
+export function replaceMethod<Owner extends object, Name extends keyof Owner>(
+  owner: Owner,
+  name: Name,
+  wrap: (original: Owner[Name]) => Owner[Name],
+): () => void {
+  const original = owner[name];
+  const replacement = (owner[name] = wrap(original));
+  return () => {
+    if (owner[name] === replacement) owner[name] = original;
+  };
+}
