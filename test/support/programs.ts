@@ -21,9 +21,9 @@ export function findProgram(name, { suites, condaPackage = name }) {
   return undefined;
 }
 
-function onPath(name) {
-  return (process.env.PATH ?? '')
-    .split(delimiter)
+/** Debian keeps servers in /usr/sbin, which is not on a normal user's PATH. */
+export function onPath(name) {
+  return [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin']
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path) && statSync(path).isFile());
 }

@@ -1,0 +1,1 @@
+require('./overtake.cjs')(require);

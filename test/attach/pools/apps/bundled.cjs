@@ -1,0 +1,15 @@
+// A bundler needs to see each name.
+const libraries = {
+  pg: require('pg'),
+  mysql2: require('mysql2'),
+  'mysql2/promise': require('mysql2/promise'),
+  knex: require('knex'),
+  sequelize: require('sequelize'),
+  'generic-pool': require('generic-pool'),
+  mongodb: require('mongodb'),
+};
+
+require('./overtake.cjs')(
+  (name) => libraries[name],
+  (pool, driver) => process.env.WATCH && globalThis.agent.watchPool(pool, { name: `my ${driver.module}` }),
+);

@@ -1,0 +1,1 @@
+for (const driver of require('../drivers/all.cjs')) require(driver.module);
