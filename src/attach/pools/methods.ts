@@ -64,7 +64,10 @@ export class PoolMethods {
     );
   }
 
-  before<Pool, Args extends unknown[]>(name: string, task: (watched: WatchedPool, pool: Pool, args: Args) => void): void {
+  before<Pool, Args extends unknown[]>(
+    name: string,
+    task: (watched: WatchedPool, pool: Pool, args: Args) => void,
+  ): void {
     const watcher = this.#watcher;
     this.wrap(
       name,

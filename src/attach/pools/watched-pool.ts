@@ -52,6 +52,8 @@ export class WatchedPool {
     const leases = [...this.waiters.leases, ...this.#held.values()];
     this.#closed = true;
     this.#closeQueue();
+    // A queue that is closed in the middle of a grant has not granted the rest yet.
+    this.waiters.flush();
     for (const lease of leases) lease.release('ignored');
     this.#held.clear();
   }
