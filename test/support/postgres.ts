@@ -1,12 +1,17 @@
 // A real PostgreSQL server on loopback.
-import { realpathSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { startDatabase } from './database.ts';
 import { findProgram } from './programs.ts';
 
+const DEBIAN_FOLDER = '/usr/lib/postgresql';
+
 /** The path of postgres, or undefined after saying that `suites` are skipped. */
 export function findPostgres(suites) {
-  return findProgram('postgres', { suites, condaPackage: 'postgresql' });
+  // Debian's is not on PATH. It comes first because `nobody` can run it, which may not be so inside a checkout.
+  const versions = existsSync(DEBIAN_FOLDER) ? readdirSync(DEBIAN_FOLDER) : [];
+  const debians = versions.map((version) => join(DEBIAN_FOLDER, version, 'bin/postgres')).findLast(existsSync);
+  return debians ?? findProgram('postgres', { suites, condaPackage: 'postgresql' });
 }
 
 /** Starts a server, and gives `{ url, port, stop() }`. `settings` are the server's own. The caller must `stop()` it. */
