@@ -7,18 +7,8 @@ import { expect, test } from 'vitest';
 import { root, runNode, scratch } from '../../support/process.ts';
 import { here, hook, load, settled } from './support.ts';
 
-function bundle(entry, external) {
-  const outfile = join(scratch(), 'bundle.cjs');
-  buildSync({
-    entryPoints: [here('apps', entry)],
-    outfile,
-    bundle: true,
-    platform: 'node',
-    external,
-    logLevel: 'error',
-  });
-  return outfile;
-}
+const AGENT = 'spillway/register';
+const policy = { routes: ['low', 'critical'].map((priority) => ({ match: `/${priority}`, priority })) };
 
 /** Loads a copy of the driver's packages, whose own dependencies are the project's. */
 function loadCopy(driver, version) {
@@ -59,12 +49,12 @@ export function copiesContract(driver, server) {
 /** One process runs every driver, since starting one costs more than its queries. */
 export function processContract(drivers, servers, hasTracer) {
   const [tracer, libraries] = [here('packages/tracer.cjs'), here('apps/libraries.cjs')];
-  const agent = () => bundle('preload.ts');
 
   async function run(preloads, app, env) {
     const urls = Object.fromEntries(Object.entries(servers).map(([name, { url }]) => [name, url]));
     const args = [...preloads.flatMap((file) => ['--require', file]), app];
-    const { printed, exited } = runNode(args, { env: { URLS: JSON.stringify(urls), ...env } });
+    const SPILLWAY_PATH = preloads.includes(AGENT) ? join(root, 'dist/index.cjs') : '';
+    const { printed, exited } = runNode(args, { policy, env: { URLS: JSON.stringify(urls), SPILLWAY_PATH, ...env } });
     const report = JSON.parse((await printed(/^report (.*)\n/m))[1]);
     expect(await exited).toBe(0);
     return report;
@@ -74,23 +64,26 @@ export function processContract(drivers, servers, hasTracer) {
     for (const driver of drivers) {
       expect(report[driver.module], driver.module).toMatchObject({
         served: ['critical', 'low', 'low'],
-        whileFull: [{ name: nameOf(driver), size: 1, held: 1, waiting: 3 }],
+        whileFull: [{ size: 1, inUse: 1, queued: 3 }],
       });
+      // Pools on one database are numbered.
+      expect(report[driver.module].whileFull[0].name.replace(/ #\d+$/, '')).toBe(nameOf(driver));
     }
+    expect([report.leftBusy, report.faults]).toEqual([[], {}]);
   }
 
-  test.each(['app.cjs', 'app.mjs'])('a critical query overtakes low ones in %s', async (app) => {
-    expectSeen(await run([agent()], here('apps', app)));
+  test.each(['app.cjs', 'app.mjs'])('a critical request overtakes low ones in %s', async (app) => {
+    expectSeen(await run([AGENT], here('apps', app)));
   });
 
   let bareSpans;
   test.skipIf(!hasTracer).each([
-    ['before the agent', () => [tracer, agent()]],
-    ['after the agent', () => [agent(), tracer]],
-    ['with the libraries, before the agent', () => [tracer, libraries, agent()]],
+    ['before the agent', [tracer, AGENT]],
+    ['after the agent', [AGENT, tracer]],
+    ['with the libraries, before the agent', [tracer, libraries, AGENT]],
   ])('a tracer that loads %s makes the spans that it makes alone', async (_, preloads) => {
     bareSpans ??= await run([tracer], here('apps/app.cjs'));
-    const report = await run(preloads(), here('apps/app.cjs'));
+    const report = await run(preloads, here('apps/app.cjs'));
     expectSeen(report);
     for (const { module, span } of drivers) {
       const spansIn = (from) => from[module].spans.filter((name) => span.test(name));
@@ -106,9 +99,11 @@ export function processContract(drivers, servers, hasTracer) {
     );
     const optional = manifests.flatMap((manifest) => Object.keys(manifest.peerDependenciesMeta ?? {}));
     const external = [...optional, 'oracledb'].filter((name) => name !== 'pg' && name !== 'mysql2');
-    const app = bundle('bundled.cjs', external);
-    const hidden = await run([agent()], app);
-    expect(Object.values(hidden).flatMap(({ whileFull }) => whileFull)).toEqual([]);
-    expectSeen(await run([agent()], app, { WATCH: 'yes' }), (driver) => `my ${driver.module}`);
+    const app = join(scratch(), 'bundle.cjs');
+    const entryPoints = [here('apps/bundled.cjs')];
+    buildSync({ entryPoints, outfile: app, bundle: true, platform: 'node', external, logLevel: 'error' });
+    const hidden = await run([AGENT], app);
+    expect(drivers.flatMap(({ module }) => hidden[module].whileFull)).toEqual([]);
+    expectSeen(await run([AGENT], app, { WATCH: 'yes' }), (driver) => `my ${driver.module}`);
   });
 }

@@ -9,7 +9,4 @@ const libraries = {
   mongodb: require('mongodb'),
 };
 
-require('./overtake.cjs')(
-  (name) => libraries[name],
-  (pool, driver) => process.env.WATCH && globalThis.agent.watchPool(pool, { name: `my ${driver.module}` }),
-);
+require('./overtake.cjs')((name) => libraries[name]);
