@@ -41,16 +41,3 @@ export function headersFor(context: WorkContext | undefined): Headers {
 export function refusalError(call: Call): ShedError {
   return Object.defineProperty(call.error(), 'cause', { value: call.error(), writable: true, configurable: true });
 }
-
-/** Replaces a method, and returns the function that puts it back, unless someone has wrapped it since. */
-export function replaceMethod<Owner extends object, Name extends keyof Owner>(
-  owner: Owner,
-  name: Name,
-  wrap: (original: Owner[Name]) => Owner[Name],
-): () => void {
-  const original = owner[name];
-  const replacement = (owner[name] = wrap(original));
-  return () => {
-    if (owner[name] === replacement) owner[name] = original;
-  };
-}

@@ -6,7 +6,8 @@ import type { Call } from '../../outbound/call.ts';
 import { isTimeout, outcomeOfClientError } from '../../outbound/outcome.ts';
 import type { Protection } from '../../outbound/protection.ts';
 import { workContext } from '../../platform/context.ts';
-import { headersFor, refusalError, replaceMethod, type Headers, type OutgoingDependencies } from './call.ts';
+import { replaceMethod } from '../replace-method.ts';
+import { headersFor, refusalError, type Headers, type OutgoingDependencies } from './call.ts';
 
 const SEEN = Symbol('spillway.seen');
 

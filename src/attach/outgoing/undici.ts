@@ -1,6 +1,7 @@
 // Finds every copy of undici in the process, the one behind `fetch` included, without loading any.
+import { replaceMethod } from '../replace-method.ts';
 import { outgoingDispatch, type Dispatcher } from './dispatch.ts';
-import { replaceMethod, type OutgoingDependencies } from './call.ts';
+import type { OutgoingDependencies } from './call.ts';
 
 const GLOBAL_DISPATCHERS = ['undici.globalDispatcher.1', 'undici.globalDispatcher.2'];
 const BASE_FILE = /undici[\\/]lib[\\/](dispatcher[\\/])?dispatcher-base\.js$/;
