@@ -59,7 +59,11 @@ export class Outbound {
     for (const { protection } of this.#guards.values()) protection.configure(protection.settings);
 
     if (rules.length === 0) return;
-    const outgoing = { hosts: () => this.#hosts, reporter: this.#dependencies.reporter };
+    const outgoing = {
+      hosts: () => this.#hosts,
+      queues: { active: false } as never,
+      reporter: this.#dependencies.reporter,
+    };
     this.#unhooks ??= [hookHttp(outgoing), hookUndici(outgoing)];
   }
 

@@ -7,10 +7,12 @@ import type { Hosts } from '../../outbound/hosts.ts';
 import type { Protection } from '../../outbound/protection.ts';
 import { backgroundClock } from '../../platform/clock.ts';
 import type { WorkContext } from '../../platform/context.ts';
+import type { ResourceQueues } from '../pools/queues.ts';
 
 export interface OutgoingDependencies {
   /** The hosts that the current policy lists. */
   hosts(): Hosts<Protection>;
+  readonly queues: ResourceQueues;
   readonly reporter: Reporter;
 }
 

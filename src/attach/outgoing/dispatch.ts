@@ -1,117 +1,143 @@
-// Puts one undici request, from `fetch` or from undici's own API, through its host's protection.
-import type { Call } from '../../outbound/call.ts';
+// Follows each request of one copy of undici, from `fetch` or from undici's own API. A listed host's protection applies
+// at the first dispatcher that a request meets. The lease is taken at the first that has connections of its own.
 import { outcomeOfClientError } from '../../outbound/outcome.ts';
 import { workContext } from '../../platform/context.ts';
-import { headersFor, refusalError, type Headers, type OutgoingDependencies } from './call.ts';
-import { failHandler, ObservedHandler, offerAbort, type Handler } from './handler.ts';
-
-const ADMITTED = Symbol('spillway.admitted');
-
-interface Options {
-  readonly origin?: string | URL | undefined;
-  readonly method?: string;
-  readonly headers?: unknown;
-  readonly body?: unknown;
-  /** An agent passes the options on to a pool, and that to a client. Only the first of them admits. */
-  readonly [ADMITTED]?: { readonly origin: Options['origin']; readonly added: Headers };
-}
+import { replaceMethod } from '../replace-method.ts';
+import { headersFor, refusalError, type OutgoingDependencies } from './call.ts';
+import { connectionsOf, type Connections } from './connections.ts';
+import { hostFinder } from './destinations.ts';
+import {
+  isPlain,
+  LEASED,
+  marked,
+  mayNeverEnd,
+  mergeHeaders,
+  PASSED,
+  snapshot,
+  unmarkedIfRedirected,
+  type Options,
+} from './dispatch-options.ts';
+import { failHandler, isComplete, ObservedHandler, offerAbort, type Handler } from './handler.ts';
+import { Passage } from './passage.ts';
+import { hurryWaitsOf, Wait } from './wait.ts';
 
 export interface Dispatcher {
+  readonly closed: boolean;
+  readonly destroyed: boolean;
   dispatch(this: Dispatcher, options: Options, handler: Handler): boolean;
+  close(this: Dispatcher, ...values: unknown[]): unknown;
+  destroy(this: Dispatcher, ...values: unknown[]): unknown;
 }
 
-export function outgoingDispatch(
-  original: Dispatcher['dispatch'],
-  { hosts, reporter }: OutgoingDependencies,
-): Dispatcher['dispatch'] {
-  return function dispatch(options, handler) {
-    let call: Call | undefined;
-    try {
-      const admitted = options?.[ADMITTED];
-      if (admitted) {
-        // undici itself has followed a redirect to another host, for which our headers are not meant.
-        if (admitted.origin !== options.origin) {
-          options = { ...options, headers: mergeHeaders(options.headers, admitted.added, {}) };
-        }
-      } else if (isRequest(options, handler)) {
-        call = hosts()
-          .findOrigin(String(options.origin ?? ownOrigin(this)))
-          ?.begin(workContext.getStore());
+/** One request at one dispatcher. */
+interface Step {
+  readonly dispatcher: Dispatcher;
+  readonly dispatch: Dispatcher['dispatch'];
+  readonly connections: Connections | undefined;
+  readonly passage: Passage;
+}
+
+/** `base` is the prototype that all the copy's dispatchers share. */
+export function hookDispatchers(base: Dispatcher, { hosts, queues, reporter }: OutgoingDependencies): () => void {
+  const findHost = hostFinder(queues);
+  // Kept on the dispatcher, since `compose()` gives a proxy of it, which a WeakMap would take for another.
+  const CONNECTIONS = Symbol('spillway.connections');
+  type Known = Dispatcher & { readonly [CONNECTIONS]?: Connections | undefined };
+
+  function connectionsAt(dispatcher: Known): Connections | undefined {
+    if (!(CONNECTIONS in dispatcher)) {
+      Object.defineProperty(dispatcher, CONNECTIONS, { value: connectionsOf(dispatcher, queues) });
+    }
+    return dispatcher[CONNECTIONS];
+  }
+
+  /** Undefined if there is nothing to do here. Bad arguments and closed dispatchers are left for undici to refuse. */
+  function begin(dispatcher: Dispatcher, options: Options, handler: Handler): Passage | undefined {
+    if (typeof options !== 'object' || options === null || options.method === 'CONNECT') return undefined;
+    const connections = connectionsAt(dispatcher);
+    const admitted = options[PASSED] !== undefined;
+    const protection = admitted ? undefined : hosts().findOrigin(String(options.origin ?? connections?.origin));
+    const leases = connections !== undefined && queues.active && isPlain(options);
+    if (!protection && !leases) return undefined;
+    if (dispatcher.closed || dispatcher.destroyed || !isComplete(handler, Boolean(options.upgrade))) return undefined;
+    const isListed = admitted || protection !== undefined;
+    const destination = leases
+      ? (connections.pool() ?? (isListed ? undefined : findHost(connections.name)))
+      : undefined;
+    return new Passage(protection?.begin(workContext.getStore()), destination);
+  }
+
+  const hookDispatch = (original: Dispatcher['dispatch']): Dispatcher['dispatch'] =>
+    function dispatch(this: Known, options, handler) {
+      if (options?.[PASSED] === LEASED) return original.call(this, options, handler);
+      let passage: Passage | undefined;
+      try {
+        options = unmarkedIfRedirected(options);
+        passage = begin(this, options, handler);
+      } catch (error) {
+        reporter.fault('outgoing-undici', error);
       }
-    } catch (error) {
-      reporter.fault('outgoing-undici', error);
-    }
-    return call ? follow(call, original.bind(this), options, handler) : original.call(this, options, handler);
-  };
+      if (!passage) return original.call(this, options, handler);
+      const step = { dispatcher: this, dispatch: original, connections: this[CONNECTIONS], passage };
+      return passage.waiting ? holdBack(step, snapshot(options), handler) : send(step, options, handler);
+    };
+
+  const hookEnding = (original: Dispatcher['close']): Dispatcher['close'] =>
+    function end(this: Known, ...values) {
+      const connections = this[CONNECTIONS];
+      if (connections) {
+        connections.close();
+        hurryWaitsOf(connections);
+      }
+      return original.apply(this, values);
+    };
+
+  const restores = [
+    replaceMethod(base, 'dispatch', hookDispatch),
+    replaceMethod(base, 'close', hookEnding),
+    replaceMethod(base, 'destroy', hookEnding),
+  ];
+  return () => restores.forEach((restore) => restore());
 }
 
-/** Bad arguments are left for undici to refuse. */
-function isRequest(options: Options, handler: Handler): boolean {
-  if (typeof options !== 'object' || options === null || options.method === 'CONNECT') return false;
-  return typeof (handler?.onError ?? handler?.onResponseError) === 'function';
-}
-
-let origins: WeakMap<Dispatcher, string | undefined> | undefined;
-
-/** A Client or Pool has its origin under a private symbol, and its requests need not repeat it. */
-function ownOrigin(dispatcher: Dispatcher): string | undefined {
-  origins ??= new WeakMap();
-  if (!origins.has(dispatcher)) {
-    const key = Object.getOwnPropertySymbols(dispatcher).find((symbol) => symbol.description === 'url');
-    origins.set(dispatcher, key && (Reflect.get(dispatcher, key) as URL | undefined)?.origin);
+function send({ dispatcher, dispatch, connections, passage }: Step, options: Options, handler: Handler): boolean {
+  const { call } = passage;
+  if (call?.refusal) {
+    failHandler(handler, refusalError(call));
+    // False would promise a `drain` event.
+    return true;
   }
-  return origins.get(dispatcher);
+  try {
+    // Not every version of undici says when a body has been sent.
+    if (mayNeverEnd(options)) passage.uploads(() => true);
+    const added = call && headersFor(workContext.getStore());
+    const passed = marked(options, added && !connections ? { origin: options.origin, added } : LEASED);
+    if (added) passed.headers = mergeHeaders(options.headers, added, added);
+    return dispatch.call(dispatcher, passed, new ObservedHandler(handler, passage));
+  } catch (error) {
+    passage.failed('abandoned');
+    throw error;
+  }
 }
 
-function follow(
-  call: Call,
-  send: (options: Options, handler: Handler) => boolean,
-  options: Options,
-  handler: Handler,
-): boolean {
-  const context = workContext.getStore();
-  const start = (): boolean => {
-    if (call.refusal) return failHandler(handler, refusalError(call));
+function holdBack(step: Step, options: Options, handler: Handler): boolean {
+  const { dispatcher, connections, passage } = step;
+  const wait = new Wait(passage, connections ?? dispatcher, () => {
     try {
-      const added = headersFor(context);
-      // Not every version of undici says when a body has been sent.
-      if (mayNeverEnd(options)) call.uploading = () => true;
-      // Keys that are added after a spread make the copy, and undici's copies of it, several times slower.
-      const admitted = { [ADMITTED]: { origin: options.origin, added }, headers: undefined as unknown, ...options };
-      admitted.headers = mergeHeaders(options.headers, added, added);
-      return send(admitted, new ObservedHandler(handler, call));
+      send(step, options, handler);
     } catch (error) {
-      call.finish('abandoned');
-      return failHandler(handler, error);
+      failHandler(handler, error);
     }
-  };
-  if (!call.waiting) return start();
-
-  call.whenDecided(start);
-  offerAbort(handler, (reason) => {
-    if (!call.waiting) return;
-    call.finish(outcomeOfClientError(reason));
-    failHandler(handler, reason);
   });
-  return true;
-}
-
-/** fetch turns every body into a stream, but states the length of those that it has whole. */
-function mayNeverEnd({ body, headers }: Options): boolean {
-  if (typeof body !== 'object' || body === null || !(Symbol.asyncIterator in body)) return false;
-  return 'pipe' in body || (headers as Headers | undefined)?.['content-length'] === undefined;
-}
-
-/** undici takes headers as an object, a flat array or an iterable of pairs. The app's own are not changed. */
-function mergeHeaders(headers: unknown, without: Headers, added: Headers): unknown {
-  if (typeof headers !== 'object' || headers === null) return headers ?? added;
-  const isKept = (name: unknown): boolean => !Object.hasOwn(without, String(name).toLowerCase());
-  if (!(Symbol.iterator in headers)) {
-    const merged: Record<string, unknown> = {};
-    for (const name of Object.keys(headers)) if (isKept(name)) merged[name] = (headers as Headers)[name];
-    return Object.assign(merged, added);
+  if (passage.waitingForHost) {
+    wait.limitTo(options.headersTimeout ?? connections!.headersTimeoutMs, () => (options.headersTimeout = 1));
   }
-  const given = [...(headers as Iterable<unknown>)];
-  const flat = Array.isArray(given[0]) ? given.flat() : given;
-  return [...flat.filter((_, index) => isKept(flat[index - (index % 2)])), ...Object.entries(added).flat()];
+  // The turn often comes inside another request's `onError`, where a Client asserts that nothing joins its queue.
+  passage.whenDecided(() => void Promise.resolve().then(() => wait.resume()));
+  offerAbort(handler, (reason) => {
+    if (!wait.cancel()) return false;
+    passage.failed(outcomeOfClientError(reason));
+    return true;
+  });
+  return !connections?.busy;
 }

@@ -1,20 +1,20 @@
 // undici reports on a request through a handler, in one of two dialects: that of versions up to 7, and that of 7 on.
-import type { Call } from '../../outbound/call.ts';
 import { outcomeOfClientError } from '../../outbound/outcome.ts';
+import type { Passage } from './passage.ts';
 
 export type Handler = { readonly [Name in keyof ObservedHandler]?: ((...values: unknown[]) => unknown) | undefined };
 
-/** Passes everything on, and ends the call at the response's head, so that a body that is never read holds no slot. */
+/** Passes everything on, and first tells the passage how the request is doing. */
 export class ObservedHandler {
   /** undici tells the dialect by whether this exists. */
   readonly onRequestStart: ((this: ObservedHandler, controller: unknown, context: unknown) => unknown) | undefined;
   readonly #handler: Handler;
-  readonly #call: Call;
+  readonly #passage: Passage;
 
-  constructor(handler: Handler, call: Call) {
+  constructor(handler: Handler, passage: Passage) {
     this.onRequestStart = handler.onRequestStart && this.#startRequest;
     this.#handler = handler;
-    this.#call = call;
+    this.#passage = passage;
   }
 
   onConnect(abort: unknown, context: unknown): unknown {
@@ -27,7 +27,7 @@ export class ObservedHandler {
   }
 
   onUpgrade(status: unknown, headers: unknown, socket: unknown): unknown {
-    this.#call.finish('success');
+    this.#passage.upgraded();
     return this.#handler.onUpgrade!(status, headers, socket);
   }
 
@@ -36,11 +36,12 @@ export class ObservedHandler {
   }
 
   onComplete(trailers: unknown): unknown {
+    this.#passage.completed();
     return this.#handler.onComplete!(trailers);
   }
 
   onError(error: unknown): void {
-    this.#call.finish(outcomeOfClientError(error));
+    this.#passage.failed(outcomeOfClientError(error));
     if (this.#handler.onError) this.#handler.onError(error);
     else this.#handler.onResponseError!(null, error);
   }
@@ -55,7 +56,7 @@ export class ObservedHandler {
   }
 
   onRequestUpgrade(controller: unknown, status: unknown, headers: unknown, socket: unknown): unknown {
-    this.#call.finish('success');
+    this.#passage.upgraded();
     return this.#handler.onRequestUpgrade?.(controller, status, headers, socket);
   }
 
@@ -64,11 +65,12 @@ export class ObservedHandler {
   }
 
   onResponseEnd(controller: unknown, trailers: unknown): unknown {
+    this.#passage.completed();
     return this.#handler.onResponseEnd?.(controller, trailers);
   }
 
   onResponseError(controller: unknown, error: unknown): void {
-    this.#call.finish(outcomeOfClientError(error));
+    this.#passage.failed(outcomeOfClientError(error));
     if (this.#handler.onResponseError) this.#handler.onResponseError(controller, error);
     else this.#handler.onError!(error);
   }
@@ -86,23 +88,45 @@ export class ObservedHandler {
   }
 
   #answered(status: number, headers: unknown): void {
-    if (status >= 200) this.#call.answered(status, status < 400 ? undefined : retryAfterIn(headers));
+    if (status >= 200) this.#passage.answered(status, status < 400 ? undefined : retryAfterIn(headers));
   }
 }
 
-/** Returns what `dispatch` should: true, because false promises a `drain` event. */
-export function failHandler(handler: Handler, error: unknown): true {
-  if (handler.onResponseError) handler.onResponseError(null, error);
-  else handler.onError?.(error);
-  return true;
+/** A handler that lacks a method is left for undici to refuse, which it could not do behind a complete one. */
+export function isComplete(handler: Handler | undefined, isUpgrade: boolean): boolean {
+  if (typeof handler !== 'object' || handler === null) return false;
+  if (handler.onRequestStart) return typeof (handler.onResponseError ?? handler.onError) === 'function';
+  if (typeof handler.onConnect !== 'function' || typeof handler.onError !== 'function') return false;
+  if (isUpgrade) return typeof handler.onUpgrade === 'function';
+  return (
+    typeof handler.onHeaders === 'function' &&
+    typeof handler.onData === 'function' &&
+    typeof handler.onComplete === 'function'
+  );
 }
 
-/** Lets a request that waits be aborted. Handlers expect this call more than once, since undici makes it per attempt. */
-export function offerAbort(handler: Handler, abort: (reason: unknown) => void): void {
-  const withReason = (reason?: unknown): void => abort(reason ?? new DOMException('Request aborted', 'AbortError'));
-  if (!handler.onRequestStart) return void handler.onConnect?.(withReason);
-  const controller = { aborted: false, paused: false, reason: null, abort: withReason, pause() {}, resume() {} };
-  handler.onRequestStart(controller, {});
+export function failHandler(handler: Handler, error: unknown, controller: object | null = null): void {
+  if (handler.onResponseError) handler.onResponseError(controller, error);
+  else handler.onError?.(error);
+}
+
+/**
+ * Lets a request that waits be aborted. Handlers expect this call more than once, since undici makes it per attempt.
+ * `stopWaiting` gives false once the request has started.
+ */
+export function offerAbort(handler: Handler, stopWaiting: (reason: unknown) => boolean): void {
+  const controller = { aborted: false, paused: false, reason: null as unknown, abort, pause() {}, resume() {} };
+  function abort(given?: unknown): void {
+    const reason =
+      given ?? Object.assign(new Error('Request aborted'), { name: 'AbortError', code: 'UND_ERR_ABORTED' });
+    if (stopWaiting(reason)) failHandler(handler, reason, Object.assign(controller, { aborted: true, reason }));
+  }
+  try {
+    if (handler.onRequestStart) handler.onRequestStart(controller, {});
+    else handler.onConnect!(abort);
+  } catch (error) {
+    abort(error);
+  }
 }
 
 function retryAfterIn(headers: unknown): unknown {

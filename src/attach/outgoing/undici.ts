@@ -1,7 +1,7 @@
 // Finds every copy of undici in the process, the one behind `fetch` included, without loading any.
 import { replaceMethod } from '../replace-method.ts';
-import { outgoingDispatch, type Dispatcher } from './dispatch.ts';
 import type { OutgoingDependencies } from './call.ts';
+import { hookDispatchers, type Dispatcher } from './dispatch.ts';
 
 const GLOBAL_DISPATCHERS = ['undici.globalDispatcher.1', 'undici.globalDispatcher.2'];
 const BASE_FILE = /undici[\\/]lib[\\/](dispatcher[\\/])?dispatcher-base\.js$/;
@@ -21,10 +21,7 @@ export function hookUndici(dependencies: OutgoingDependencies): () => void {
     try {
       const base = dispatcherBaseOf(candidate);
       if (!base || stopped || restores.has(base)) return;
-      restores.set(
-        base,
-        replaceMethod(base, 'dispatch', (original) => outgoingDispatch(original, dependencies)),
-      );
+      restores.set(base, hookDispatchers(base, dependencies));
     } catch (error) {
       dependencies.reporter.fault('outgoing-undici', error);
     }
@@ -55,7 +52,10 @@ export function hookUndici(dependencies: OutgoingDependencies): () => void {
 function dispatcherBaseOf(candidate: unknown): Dispatcher | undefined {
   for (let link = candidate; typeof link === 'object' && link !== null; link = Object.getPrototypeOf(link)) {
     const parent: unknown = Object.getPrototypeOf(link);
-    if (owns(link, 'dispatch', 'closed', 'destroyed') && owns(parent, 'dispatch', 'close', 'destroy')) {
+    if (
+      owns(link, 'dispatch', 'close', 'destroy', 'closed', 'destroyed') &&
+      owns(parent, 'dispatch', 'close', 'destroy')
+    ) {
       return link as Dispatcher;
     }
   }

@@ -1,5 +1,6 @@
 import type { Agent } from 'node:http';
 import type { PushMetricExporter, ResourceMetrics } from '@opentelemetry/sdk-metrics';
+import { OWN_CALL } from '../../attach/outgoing/own-call.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { library } from '../../platform/library.ts';
 import type { OtlpSettings } from './otlp-settings.ts';
@@ -35,7 +36,8 @@ export function createOtlpHttpExporter(settings: OtlpSettings, reporter: Reporte
     const headers = { ...(await target.headers()), ...(gzip && { 'Content-Encoding': 'gzip' }) };
     const body = serializer.serializeRequest(metrics)!;
     const { request } = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http') as Http;
-    const options = { method: 'POST', agent, headers, signal: AbortSignal.timeout(target.timeoutMillis) };
+    const signal = AbortSignal.timeout(target.timeoutMillis);
+    const options = { method: 'POST', agent, headers, signal, [OWN_CALL]: true };
     const status = await new Promise<number | undefined>((resolve, reject) => {
       request(url, options, (response) => resolve(response.resume().statusCode))
         .on('socket', (socket) => socket.unref())
