@@ -1,7 +1,7 @@
 // An http.Agent with a finite `maxSockets` has a pool of that size for each origin.
 import type { Agent, ClientRequest, RequestOptions } from 'node:http';
 import type { ResourceQueues } from '../pools/queues.ts';
-import { openPool, resized, resourceName, type Destination } from './destinations.ts';
+import { openPool, resized, type Destination } from './destinations.ts';
 import { RecentlyUsed } from './recently-used.ts';
 
 export interface PoolingAgent extends Agent {
@@ -16,7 +16,7 @@ export class AgentPools {
     this.#queues = queues;
   }
 
-  find(agent: PoolingAgent, request: ClientRequest, options: RequestOptions): Destination | undefined {
+  find(agent: PoolingAgent, request: ClientRequest, options: RequestOptions, name: string): Destination | undefined {
     // Node accepts text and fractions.
     const size = Math.ceil(agent.maxSockets);
     if (!(size > 0 && size < Infinity)) return undefined;
@@ -25,8 +25,7 @@ export class AgentPools {
     // Node counts sockets apart by local address and TLS settings too, and takes the server name from the Host header.
     // One queue for them all would let fewer calls through than the agent does.
     const key = agent.getName(options) + (request.protocol === 'https:' ? request.getHeader('host') : '');
-    const pool =
-      table.get(key) ?? table.set(key, openPool(this.#queues, resourceName(request.host, options.port), size));
+    const pool = table.get(key) ?? table.set(key, openPool(this.#queues, name, size));
     return resized(pool, size);
   }
 }

@@ -2,10 +2,12 @@
 // got hold of `request`, or which agent it uses.
 import type { RequestOptions } from 'node:http';
 import type { Socket } from 'node:net';
+import type { Hosts } from '../../outbound/hosts.ts';
+import type { Protection } from '../../outbound/protection.ts';
 import { workContext } from '../../platform/context.ts';
 import { replaceMethod } from '../replace-method.ts';
 import type { OutgoingDependencies } from './call.ts';
-import { hostFinder, resourceName, type Destination } from './destinations.ts';
+import { hostFinder, resourceName } from './destinations.ts';
 import { AgentPools, makeRoom, type PoolingAgent } from './http-pools.ts';
 import { holdBack, prepare, watch, WATCH, type Request } from './http-request.ts';
 import { OWN_CALL } from './own-call.ts';
@@ -18,16 +20,25 @@ interface Agent extends PoolingAgent {
   addRequest(this: Agent, request: Request, options: Options, ...legacy: unknown[]): void;
 }
 
+interface Target {
+  readonly host: string;
+  readonly port: number;
+  readonly listed: Hosts<Protection>;
+  readonly name: string;
+  readonly protection: Protection | undefined;
+}
+
 export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () => void {
   const http = process.getBuiltinModule('node:http');
   const pools = new AgentPools(queues);
   const findHost = hostFinder(queues);
-  // Calls mostly come in runs to one host, whose name then need not be built and hashed again.
-  let last = { host: '', port: 0, name: '' };
+  let last: Target | undefined;
 
-  function hostOf({ host }: Request, port: number): Destination {
-    if (host !== last.host || port !== last.port) last = { host, port, name: resourceName(host, port) };
-    return findHost(last.name);
+  /** Calls mostly come in runs to one host, whose name then need not be built and looked up again. */
+  function targetOf(host: string, port: number): Target {
+    const listed = hosts();
+    if (last?.host === host && last.port === port && last.listed === listed) return last;
+    return (last = { host, port, listed, name: resourceName(host, port), protection: listed.find(host, port) });
   }
 
   /** Undefined if the request is none of ours. */
@@ -38,10 +49,9 @@ export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () 
       if (request.destroyed || request.socketPath || request.method === 'CONNECT' || options?.[OWN_CALL]) {
         return undefined;
       }
-      const port = Number(options?.port ?? portOf(request));
-      const protection = hosts().find(request.host, port);
-      const pool = agent && queues.active ? pools.find(agent, request, options!) : undefined;
-      const destination = pool ?? (queues.active && !protection ? hostOf(request, port) : undefined);
+      const { name, protection } = targetOf(request.host, Number(options?.port ?? portOf(request)));
+      const pool = agent && queues.active ? pools.find(agent, request, options!, name) : undefined;
+      const destination = pool ?? (queues.active && !protection ? findHost(name) : undefined);
       if (!protection && !destination) return undefined;
       const passage = new Passage(protection?.begin(workContext.getStore()), destination);
       watch(request, passage);
