@@ -7,6 +7,7 @@ import { gateHttp2, speaksHttp2 } from './attach/http2/gate.ts';
 import { setListener } from './attach/listeners.ts';
 import { createConnections } from './attach/net/connections.ts';
 import { EngineQueues } from './attach/pools/engine-queues.ts';
+import { hookPools } from './attach/pools/hooks.ts';
 import { guarded } from './base/reporter.ts';
 import { serveWorkers } from './cluster/primary.ts';
 import { workerCount } from './cluster/worker.ts';
@@ -112,6 +113,7 @@ export class Agent {
     this.#undo.push(
       watchServers((server) => guarded(this.reporter, 'attach', () => this.#adopt(server)), late),
       this.#signals.children.watch(),
+      hookPools(this.queues),
     );
   }
 

@@ -6,6 +6,7 @@ runtime.noteImported();
 
 export const { start, classify, current, withPriority, guard, mayRetry, rateLimiter, batch, ShedError, PolicyError } =
   runtime;
+export const { watchPool } = runtime;
 export type ShedError = ShedErrorInstance;
 export type PolicyError = PolicyErrorInstance;
 

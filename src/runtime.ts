@@ -5,6 +5,7 @@ import { current, withPriority } from './api/context.ts';
 import { createGuard } from './api/guard.ts';
 import type { Outbound } from './api/outbound.ts';
 import { rateLimiter } from './api/rate-limiter.ts';
+import { watchPool, type WatchPoolOptions } from './attach/pools/watch.ts';
 import { ShedError } from './base/refusal.ts';
 import { loadPolicy } from './config/load.ts';
 import { PolicyError } from './config/policy-error.ts';
@@ -97,6 +98,8 @@ const own = {
   withPriority,
   guard: createGuard(outbound),
   mayRetry,
+  watchPool: (pool: unknown, options?: WatchPoolOptions): void =>
+    watchPool((agent ??= createAgent(undefined)).queues, pool, options),
   rateLimiter,
   batch,
   ShedError,
