@@ -45,7 +45,7 @@ function chart() {
     .legend(legend)
     .tooltip(new common.VizTooltipOptionsBuilder().mode(common.TooltipDisplayMode.Multi))
     .showPoints(common.VisibilityMode.Never)
-    .overrideByRegexp('/(^| )(offered|limit|target|\\(shadow\\))$/', dashed);
+    .overrideByRegexp('/(^| )(offered|limit|size|target|\\(shadow\\))$/', dashed);
 }
 
 /** Grafana leaves a figure that shows names blank when it has no series, so its calm text is a series too. */

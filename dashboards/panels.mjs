@@ -23,7 +23,7 @@ export const ROWS = {
   Now: [
     {
       title: 'Shedding',
-      description: 'The highest class that is refused, the cause, and the gate that refuses.',
+      description: 'The highest class that is refused, the cause, and the gate or resource that refuses.',
       calm: 'Not shedding',
       alarmAt: 1,
       showsName: true,
@@ -108,6 +108,31 @@ export const ROWS = {
       queries: {
         '{{spillway_signal}}': max(series('memory_usage_bytes'), 'signal'),
         '{{spillway_signal}} target': max(series('memory_target_bytes'), 'signal'),
+      },
+    },
+  ],
+  Resources: [
+    {
+      title: 'Slots in use against the limit',
+      description: 'A limit below the size means that what is behind the resource saturates first.',
+      queries: {
+        '{{spillway_resource}} in use': `topk(10, ${sum(rate('resource_time_seconds_total'), 'resource')})`,
+        '{{spillway_resource}} limit': `${sum(series('resource_limit'), 'resource')} > 0`,
+        '{{spillway_resource}} size': `${sum(series('resource_size'), 'resource')} > 0`,
+      },
+    },
+    {
+      title: 'Waiting for a resource',
+      description: 'Work that waits for a slot has started. Requests at the door have not, and may be refused.',
+      queries: {
+        '{{spillway_resource}} for a slot': `topk(10, ${sum(series('resource_queued'), 'resource')})`,
+        '{{spillway_resource}} at the door': `topk(10, ${sum(series('resource_queued_at_door'), 'resource')})`,
+      },
+    },
+    {
+      title: 'Slots in use, by route',
+      queries: {
+        '{{spillway_route}} at {{spillway_resource}}': `topk(10, ${sum(rate('resource_route_time_seconds_total'), 'resource', 'route')})`,
       },
     },
   ],

@@ -38,7 +38,7 @@ function latencyLine(priority: string): Line {
   return { name: priority, color: priority, value, legend: (sample) => duration(value(sample)) };
 }
 
-/** The gates that lately had a limit, or else the process gate. */
+/** The gates and resources that lately had a limit, or else the process gate. */
 function limitLines(history: readonly Sample[]): Line[] {
   const gates = history.toReversed().flatMap((sample) => sample.gates);
   const limited = gates.filter(({ limit }) => limit !== undefined);

@@ -1,5 +1,5 @@
 import { REASONS } from '../src/base/refusal.ts';
-import type { QuotaStatus, RouteStatus, Status, WorkerStatus } from '../src/telemetry/admin/status.ts';
+import type { QuotaStatus, ResourceStatus, RouteStatus, Status, WorkerStatus } from '../src/telemetry/admin/status.ts';
 import { classLabel } from './classes.ts';
 import { byId, element, type Content } from './dom.ts';
 import { count, duration, lostShare, NONE, percent } from './format.ts';
@@ -7,8 +7,20 @@ import { count, duration, lostShare, NONE, percent } from './format.ts';
 /** Columns of class `wide` are left out on a narrow screen. */
 type Column<Row> = readonly [heading: string, className: string, cell: (row: Row) => Content];
 
+/** The table is above the charts, so it must stay short. */
+const MAX_RESOURCES = 5;
+const MAX_USERS = 3;
+
+const RESOURCES: Column<ResourceStatus>[] = [
+  ['Resource', 'name', ({ name, kind }) => named(name, kind)],
+  ['In use', '', useCell],
+  ['Waiting', 'number wide', ({ queued }) => count(queued)],
+  ['At the door', 'number wide', ({ queuedAtDoor }) => count(queuedAtDoor)],
+  ['Used by', 'name users', usersCell],
+];
+
 const ROUTES: Column<RouteStatus>[] = [
-  ['Route', 'name', routeName],
+  ['Route', 'name', ({ route, kind }) => named(route, kind === 'work' ? 'guarded call' : '')],
   ['Class', '', ({ priority }) => classLabel(priority)],
   ['Refused', '', refusedCell],
   ['Why', 'wide', reasonCell],
@@ -35,16 +47,20 @@ const WORKERS: Column<WorkerStatus>[] = [
   ['Policy', 'wide', ({ policyVersion }) => policyVersion],
 ];
 
-export function drawTables({ routes, routesNotShown, quotas, workers }: Status): void {
-  const note =
-    routes.length === 0
-      ? 'No requests yet.'
-      : routesNotShown > 0
-        ? `${routesNotShown} quieter ones are not shown.`
-        : '';
-  drawTable(byId('routes'), ROUTES, routes, note);
+export function drawTables({ resources, routes, routesNotShown, quotas, workers }: Status): void {
+  drawTable(
+    byId('resources'),
+    RESOURCES,
+    resources.slice(0, MAX_RESOURCES),
+    notShown(resources.length - MAX_RESOURCES),
+  );
+  drawTable(byId('routes'), ROUTES, routes, routes.length === 0 ? 'No requests yet.' : notShown(routesNotShown));
   drawTable(byId('quotas'), QUOTAS, quotas);
   drawTable(byId('workers'), WORKERS, workers);
+}
+
+function notShown(rows: number): string {
+  return rows > 0 ? `${rows} quieter ${rows === 1 ? 'one is' : 'ones are'} not shown.` : '';
 }
 
 function drawTable<Row>(section: HTMLElement, columns: Column<Row>[], rows: readonly Row[], note = ''): void {
@@ -61,20 +77,33 @@ function drawTable<Row>(section: HTMLElement, columns: Column<Row>[], rows: read
   frame.replaceChildren(rows.length > 0 ? table : '', element('p', 'quiet', note));
 }
 
-function routeName({ route, kind }: RouteStatus): Content {
-  return element(
-    'span',
-    '',
-    element('bdi', '', route),
-    kind === 'work' ? element('span', 'quiet', ' guarded call') : '',
-  );
+function named(name: string, remark: string): HTMLElement {
+  return element('span', '', element('bdi', '', name), remark && element('span', 'quiet', ` ${remark}`));
+}
+
+function bar(share: number): HTMLElement {
+  const made = element('span', 'bar');
+  made.style.setProperty('--share', `${share * 100}%`);
+  return made;
+}
+
+function useCell({ inUse, limit, size }: ResourceStatus): Content {
+  if (limit === undefined) return element('span', '', bar(0), count(inUse));
+  const lowered = size !== undefined && limit < size ? element('span', 'quiet', ` (size ${count(size)})`) : '';
+  const share = Math.min(1, inUse / limit);
+  const use = `${count(inUse)} of ${count(limit)}`;
+  return element('span', share === 1 ? 'bad' : 'room', bar(share), use, lowered);
+}
+
+function usersCell({ routes }: ResourceStatus): Content {
+  const users = routes.filter(({ share }) => share > 0).slice(0, MAX_USERS);
+  if (users.length === 0) return element('span', 'quiet', NONE);
+  return element('ul', '', ...users.map(({ route, share }) => element('li', '', named(route, percent(share)))));
 }
 
 function refusedCell(route: RouteStatus): Content {
   const share = lostShare(route);
-  const bar = element('span', 'bar');
-  bar.style.setProperty('--share', `${share * 100}%`);
-  return element('span', share > 0 ? 'bad' : 'quiet', bar, percent(share));
+  return element('span', share > 0 ? 'bad' : 'quiet', bar(share), percent(share));
 }
 
 function reasonCell({ reason, shadowRefusedPerSecond, degradedPerSecond }: RouteStatus): Content {

@@ -43,7 +43,7 @@ app.get('/reports', async (request, response) => {
 app.post('/checkout', async (request, response) => {
   compute(2);
   await query(10);
-  const paid = await guard('payments', charge, { breaker: true }).then(
+  const paid = await guard('payments', charge, { breaker: true, maxConcurrency: 50 }).then(
     () => true,
     () => false,
   );

@@ -107,7 +107,8 @@ test.skipIf(!prometheus || !redisServer)(
     const login = { name: 'login', method: 'POST', path: '/login' };
     keepLoading(calm, 10, [{ name: 'products', share: 1, path: '/products/1' }]);
     keepLoading(limited, 80, [
-      { ...login, share: 0.6 },
+      { ...login, share: 0.5 },
+      { name: 'checkout', share: 0.1, method: 'POST', path: '/checkout' },
       { name: 'reports', share: 0.4, path: '/reports' },
     ]);
     keepLoading(shadow, 15, [{ ...login, share: 1 }]);

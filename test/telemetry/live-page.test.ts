@@ -78,6 +78,19 @@ describe.skipIf(!found)('the live page', () => {
     await shows('h1', /^No answer from the service$/);
   });
 
+  test('names the resource that is short, and the route that uses it', async () => {
+    const app = await startWithAdmin(undefined, { policy: { routes: [{ match: '/query', priority: 'low' }] } });
+    const { page, problems, shows } = await open(app);
+    await shows('h1', /^Not shedding$/);
+    expect(await page.isVisible('#resources')).toBe(false);
+
+    keepAsking(app, ['/query', '/query']);
+    await shows('h1', /^Shedding low: db is full, 2 of 2; \/query uses \d+% of it$/);
+    await shows('#resources tbody tr', /^db guard\s+2 of 2\s+\d+\s+[1-9]\d*\s+\/query >?\d+%$/);
+    await shows('#routes tbody tr', /^\/query\s+low\s.*\s2$/s);
+    expect(problems).toEqual([]);
+  });
+
   test('shows hostile names as text, and fits a narrow screen', async () => {
     const policy = { limits: [{ name: 'l'.repeat(60), match: '/limited', allow: '1/h' }] };
     const env = { OTEL_SERVICE_NAME: MARKUP, GUARDS: JSON.stringify(HOSTILE) };
@@ -87,6 +100,9 @@ describe.skipIf(!found)('the live page', () => {
     await shows('#notices', /Rate limits are refusing/);
     await eventually(async () =>
       expect(await page.locator('#routes bdi').allTextContents()).toEqual(expect.arrayContaining(HOSTILE)),
+    );
+    await eventually(async () =>
+      expect(await page.locator('#resources bdi').allTextContents()).toEqual(expect.arrayContaining(HOSTILE)),
     );
     expect(await page.innerText('#service')).toContain(MARKUP);
     expect(await page.evaluate(() => [window.ran, document.images.length, document.scripts.length])).toEqual([

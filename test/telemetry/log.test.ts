@@ -7,7 +7,7 @@ import { createReporter } from '../../src/telemetry/log.ts';
 import { describeShedding } from '../../src/telemetry/sentence.ts';
 import { root } from '../support/process.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
-import { snapshot } from './support.ts';
+import { pool, snapshot } from './support.ts';
 
 function setUp(log = {}) {
   const lines = [];
@@ -103,4 +103,20 @@ test.for([
   ],
 ])('%s', ([sentence, changes]) => {
   expect(describeShedding(snapshot(changes))).toBe(sentence);
+});
+
+test.for([
+  ['db is full, 10 of 10; /reports/sales uses 61% of it', {}],
+  ['db is full, 10 of 10', { inUse: 0, routes: [] }],
+  ['db is full, 10 of 10', { routes: [{ route: '/idle', share: 0.001, usedMs: 1 }] }],
+  ['db is full, 10 of 10', { kind: 'guard', routes: [] }, 'max-concurrency'],
+  ['db is saturated, held to 6 of 10; /reports/sales uses 61% of it', { limit: 6.3 }],
+  ['db is saturated, held to 14', { kind: 'host', size: undefined, limit: 14.2, routes: [] }],
+  ['db is saturated', { kind: 'host', size: undefined, limit: undefined, routes: [] }],
+  ['db is saturated, limit 14', { kind: 'inferred', size: undefined, limit: 14.2 }],
+  ['db is still running work whose callers left, limit 14', { kind: 'guard' }, 'abandoned'],
+])('of a resource: %s', ([cause, changes, reason = 'saturated']) => {
+  const resources = [pool(), pool({ name: 'db', ...changes })];
+  const shedding = { ...reports, gate: 'db', reason };
+  expect(describeShedding(snapshot({ shedding, resources }))).toBe(`Shedding low: ${cause}`);
 });

@@ -13,6 +13,7 @@ import {
   eventually,
   here,
   installPackages,
+  pool,
   recordingReporter,
   scraped,
   send,
@@ -24,6 +25,7 @@ const everything = snapshot({
   shedding: { reason: 'saturated', priority: 'low', gate: '/a' },
   signals: ['eventLoopLag', 'eventLoopUtilization', 'cpu', 'heap'].map((name) => ({ name, value: 10, target: 20 })),
   gates: [{ name: '/a', kind: 'route', limit: 14, inFlight: 3, queued: 2, routes: ['/a'] }],
+  resources: [pool()],
   traffic: [
     traffic({
       offered: 9,
@@ -115,6 +117,21 @@ test('a scrape is in base units, marks shadow refusals, and has exact histograms
   const upTo = (le) => scraped(text, 'spillway_request_duration_seconds_bucket', `le="${le}"`);
   expect(['0.025', '0.05', '0.1', '+Inf'].map(upTo)).toEqual([0, 2, 3, 3]);
   expect(scraped(text, 'spillway_request_duration_seconds_sum')).toBe(0.16);
+});
+
+test('a scrape has each resource, and no series for a size, a limit or a time that it lacks', async () => {
+  const routes = [{ route: '/a', share: 1, usedMs: 0 }];
+  const resources = [
+    pool({ limit: 8, inUse: 6 }),
+    pool({ name: '/a', kind: 'inferred', size: undefined, limit: undefined, routes }),
+  ];
+  const text = await createPrometheusText(async () => measure(snapshot({ resources })))();
+  const ofPool = (name, ...parts) =>
+    scraped(text, `spillway_resource_${name}`, 'spillway_resource="postgres db:5432/shop"', 'kind="pool"', ...parts);
+  const names = ['size', 'limit', 'active', 'queued', 'queued_at_door', 'time_seconds_total'];
+  expect(names.map((name) => ofPool(name))).toEqual([10, 8, 6, 4, 7, 10]);
+  expect(ofPool('route_time_seconds_total', 'route="/reports/sales"')).toBe(6.1);
+  expect(text.match(/(?<=^spillway_resource_)\w+(?=.*"inferred")/gm)).toEqual(names.slice(2));
 });
 
 test("a provider's histogram has the engine's buckets and sum, and a sample of the same shape when busy", async () => {

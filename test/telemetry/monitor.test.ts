@@ -3,7 +3,7 @@ import { Monitor } from '../../src/telemetry/admin/monitor.ts';
 import { Workers } from '../../src/telemetry/admin/workers.ts';
 import { measure } from '../../src/telemetry/metrics/measure.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
-import { buckets, snapshot, traffic } from './support.ts';
+import { buckets, pool, snapshot, traffic } from './support.ts';
 
 const alone = (own) => ({ own, workers: [], readings: measure(own) });
 
@@ -51,6 +51,46 @@ test('the status says what is shed, how much, why and since when', () => {
       { route: '/pay', reason: undefined, meanLatencyMs: undefined, limit: undefined },
     ],
   });
+});
+
+test("a seen resource is listed and charted, and is its routes' limit unless a gate is tighter", () => {
+  const host = (name, changes) =>
+    pool({ name, kind: 'host', size: undefined, limit: undefined, queued: 0, queuedAtDoor: 0, routes: [], ...changes });
+  const routes = ['/reports', '/pay'].map((route) => ({ route, share: 0.5, usedMs: 1 }));
+  const resources = [
+    host('//quiet', { usedMs: 1 }),
+    host('//busy'),
+    host('//queued', { queued: 99 }),
+    pool({ size: 20, limit: 20, routes }),
+  ];
+  const shedding = { reason: 'saturated', priority: 'low', gate: pool().name, limit: 20 };
+  const status = watch(3, (second) => overloaded(second, { shedding, resources })).status();
+  expect(status.resources.map(({ name }) => name)).toEqual([pool().name, '//queued', '//busy', '//quiet']);
+  expect(status.routes).toMatchObject([
+    { route: '/reports', limit: 14 },
+    { route: '/pay', limit: 20 },
+  ]);
+  expect(status.history.at(-1).gates).toMatchObject([
+    { name: pool().name, limit: 20, inFlight: 10, queued: 11 },
+    { name: '/reports' },
+  ]);
+});
+
+test("a cluster's resources are summed by name, and shares are the mean of the workers that know them", () => {
+  const copies = [
+    pool(),
+    pool({ limit: 6, inUse: 5, routes: [{ route: '/pay', share: 1, usedMs: 1 }] }),
+    pool({ routes: [] }),
+  ];
+  const workers = copies.map((copy, id) => ({ id, pid: id, ageMs: 0, snapshot: snapshot({ resources: [copy] }) }));
+  const { resources } = new Monitor('shop', new VirtualClock()).status({ ...alone(snapshot()), workers });
+  const routes = [
+    { route: '/pay', share: 0.6 },
+    { route: '/reports/sales', share: 0.305 },
+  ];
+  expect(resources).toEqual([
+    pool({ size: 30, limit: 26, inUse: 25, queued: 12, queuedAtDoor: 21, usedMs: 30_000, routes }),
+  ]);
 });
 
 test('rates forget what is older than five seconds', () => {
@@ -128,7 +168,7 @@ test("a cluster's status adds the workers' limits, shows the worst signal, and d
   });
 });
 
-test('workers that come and go leave a bounded number of routes, and the counts of those in use', async () => {
+test('workers that come and go leave a bounded number of routes and resources, and the counts of those in use', async () => {
   const clock = new VirtualClock();
   let pid;
   const workers = new Workers({ connected: () => new Map([[pid, pid]]), ask() {} }, clock);
@@ -138,10 +178,13 @@ test('workers that come and go leave a bounded number of routes, and the counts 
     workers.enrol(pid, { port: 0 });
     const survey = workers.survey(snapshot);
     const counts = routes.map((route) => traffic({ route, offered: 1 }));
-    workers.receive(pid, snapshot({ traffic: counts, faults: { [`stage-${pid}`]: 1 } }));
+    const resources = [pool(), ...Array.from({ length: 99 }, (_, index) => pool({ name: `//${pid}.${index}` }))];
+    workers.receive(pid, snapshot({ traffic: counts, resources, faults: { [`stage-${pid}`]: 1 } }));
     ({ readings } = await survey);
     expect(readings.of('request.offered').size).toBeLessThanOrEqual(2500);
+    expect(readings.of('resource.time').size).toBeLessThanOrEqual(300);
   }
+  expect(readings.total('resource.time', ({ resource }) => resource === pool().name)).toBe(200);
   expect(readings.total('request.offered', ({ route }) => route === 'GET /')).toBe(20);
   expect(readings.total('faults')).toBe(20);
 });

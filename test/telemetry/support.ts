@@ -107,9 +107,19 @@ export function traffic(changes = {}) {
   return { route: 'GET /', kind: 'request', priority: 'normal', ...counts, ...spreads, ...changes };
 }
 
+/** A full pool, most of which goes to reports. */
+export function pool(changes = {}) {
+  const routes = [
+    { route: '/reports/sales', share: 0.61, usedMs: 6100 },
+    { route: '/pay', share: 0.2, usedMs: 2000 },
+  ];
+  const use = { size: 10, limit: 10, inUse: 10, queued: 4, queuedAtDoor: 7, usedMs: 10_000 };
+  return { name: 'postgres db:5432/shop', kind: 'pool', ...use, routes, ...changes };
+}
+
 export function snapshot(changes = {}) {
   const engine = { mode: 'enforce', controller: 'aimd', inFlight: 0, queued: 0, signals: [], gates: [], traffic: [] };
-  return { ...engine, policy: { version: 'v1' }, faults: {}, ...changes };
+  return { ...engine, resources: [], policy: { version: 'v1' }, faults: {}, ...changes };
 }
 
 export function recordingReporter() {

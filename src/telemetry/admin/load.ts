@@ -1,7 +1,10 @@
 import type { Readings } from '../metrics/readings.ts';
 import type { AgentSnapshot } from '../snapshot.ts';
-import type { GateStatus, SignalStatus } from './status.ts';
+import { waitingFor } from './resources.ts';
+import type { GateStatus, ResourceStatus, SignalStatus } from './status.ts';
 import { rounded } from './traffic.ts';
+
+const MAX_CHARTED = 4;
 
 /** The most strained first: those with a queue, then those with a limit. */
 export function gateStatuses(readings: Readings): GateStatus[] {
@@ -24,15 +27,30 @@ export function gateStatuses(readings: Readings): GateStatus[] {
   return gates.sort((a, b) => interest(b) - interest(a) || b.queued - a.queued || b.inFlight - a.inFlight);
 }
 
-/** The limit that each route is under: its tightest gate's, summed over the processes. */
+/** Pools and unlisted hosts have no gate, so those with a limit take up to half of the chart. */
+export function chartedLimits(gates: readonly GateStatus[], resources: readonly ResourceStatus[]): GateStatus[] {
+  const gateless = resources
+    .filter(({ name, limit }) => limit !== undefined && !gates.some((gate) => gate.name === name))
+    .slice(0, MAX_CHARTED / 2)
+    .map((resource) => {
+      const { name, kind, limit, inUse } = resource;
+      return { name, kind, limit, inFlight: inUse, queued: waitingFor(resource) };
+    });
+  return [...gateless, ...gates].slice(0, MAX_CHARTED);
+}
+
+/** The limit that each route is under: that of its tightest gate or resource, summed over the processes. */
 export function routeLimits(snapshots: readonly AgentSnapshot[]): Map<string, number> {
   const limits = new Map<string, number>();
-  for (const { gates } of snapshots) {
+  for (const { gates, resources } of snapshots) {
+    const holders = [
+      ...gates.map(({ name, kind, limit, routes }) => ({ limit, routes: kind === 'rule' ? [name] : routes })),
+      ...resources.map(({ limit, routes }) => ({ limit, routes: routes.map(({ route }) => route) })),
+    ];
     const tightest = new Map<string, number>();
-    for (const { name, kind, limit, routes } of gates) {
+    for (const { limit, routes } of holders) {
       if (limit === undefined) continue;
-      for (const route of kind === 'rule' ? [name] : routes)
-        tightest.set(route, Math.min(limit, tightest.get(route) ?? Infinity));
+      for (const route of routes) tightest.set(route, Math.min(limit, tightest.get(route) ?? Infinity));
     }
     for (const [route, limit] of tightest) limits.set(route, limit + (limits.get(route) ?? 0));
   }

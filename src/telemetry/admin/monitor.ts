@@ -3,7 +3,8 @@ import { measure } from '../metrics/measure.ts';
 import type { Readings } from '../metrics/readings.ts';
 import { describeShedding } from '../sentence.ts';
 import { headlineOf, noticesOf } from './headline.ts';
-import { gateStatuses, routeLimits, worstSignals } from './load.ts';
+import { chartedLimits, gateStatuses, routeLimits, worstSignals } from './load.ts';
+import { resourceStatuses } from './resources.ts';
 import type { Sample, Status } from './status.ts';
 import { servingSnapshots, type Survey } from './survey.ts';
 import { classFlows, classStatuses, flowOf, quotaStatuses, routeStatuses, type Window } from './traffic.ts';
@@ -12,7 +13,6 @@ const HISTORY_SAMPLES = 300;
 /** Rates in the tables cover this many samples. */
 const RECENT_SAMPLES = 5;
 const MAX_ROWS = 100;
-const MAX_CHARTED_GATES = 4;
 /** Over less time than this, a rate is mostly noise. */
 const MIN_WINDOW_MS = 250;
 
@@ -40,12 +40,13 @@ export class Monitor {
     this.#meetWorkers(survey);
     if (this.#recent.push({ atMs, readings: survey.readings }) > RECENT_SAMPLES) this.#recent.shift();
     if (!last) return;
+    const snapshots = servingSnapshots(survey);
     const sample: Sample = {
       // The charts need times that only rise, which the wall clock does not promise.
       at: Math.max(this.#clock.wallNow(), (this.#history.at(-1)?.at ?? 0) + 1),
       classes: classFlows(this.#window(survey, last)),
-      gates: gateStatuses(survey.readings).slice(0, MAX_CHARTED_GATES),
-      signals: worstSignals(servingSnapshots(survey)),
+      gates: chartedLimits(gateStatuses(survey.readings), resourceStatuses(snapshots)),
+      signals: worstSignals(snapshots),
     };
     if (this.#history.push(sample) > HISTORY_SAMPLES) this.#history.shift();
   }
@@ -71,6 +72,7 @@ export class Monitor {
       routes: routes.slice(0, MAX_ROWS),
       routesNotShown: Math.max(0, routes.length - MAX_ROWS),
       gates: gateStatuses(survey.readings).slice(0, MAX_ROWS),
+      resources: resourceStatuses(snapshots).slice(0, MAX_ROWS),
       signals: worstSignals(snapshots),
       quotas: quotaStatuses(window).slice(0, MAX_ROWS),
       workers: survey.workers.map(({ id, pid, ageMs, snapshot }) => {

@@ -1,6 +1,7 @@
 // What /status returns and the live page draws. Rates and times cover the last few seconds.
 import type { Priority } from '../../base/priority.ts';
 import type { Reason } from '../../base/refusal.ts';
+import type { ResourceSnapshot } from '../../engine/snapshot.ts';
 
 export interface Status {
   readonly service: string;
@@ -22,6 +23,8 @@ export interface Status {
   readonly routes: readonly RouteStatus[];
   readonly routesNotShown: number;
   readonly gates: readonly GateStatus[];
+  /** The most strained first. */
+  readonly resources: readonly ResourceStatus[];
   readonly signals: readonly SignalStatus[];
   readonly quotas: readonly QuotaStatus[];
   /** Empty outside a cluster. */
@@ -69,6 +72,12 @@ export interface GateStatus {
   readonly queued: number;
 }
 
+/** As in the agent's snapshot. In a cluster, the sum of the workers' resources of one name. */
+export interface ResourceStatus extends Omit<ResourceSnapshot, 'routes'> {
+  /** Who has used it in the last few seconds, most first. In a cluster, `share` is the mean of the workers'. */
+  readonly routes: readonly { readonly route: string; readonly share: number }[];
+}
+
 /** In the units of the agent's snapshot. In a cluster, the worst worker's. */
 export interface SignalStatus {
   readonly name: string;
@@ -97,6 +106,7 @@ export interface WorkerStatus {
 export interface Sample {
   readonly at: number;
   readonly classes: readonly ClassFlow[];
+  /** The few most strained gates and resources. */
   readonly gates: readonly GateStatus[];
   readonly signals: readonly SignalStatus[];
 }

@@ -1,5 +1,6 @@
 import type { Clock } from '../../base/clock.ts';
 import type { AdminSettings } from '../../policy/sections/admin.ts';
+import type { MetricName } from '../metrics/catalogue.ts';
 import { measure } from '../metrics/measure.ts';
 import { Readings } from '../metrics/readings.ts';
 import type { AgentSnapshot } from '../snapshot.ts';
@@ -7,8 +8,11 @@ import type { Survey, WorkerReport } from './survey.ts';
 
 /** A worker that takes longer is shown as it last was, so that one blocked worker does not blank the page. */
 const ANSWER_MS = 300;
-/** Each worker names its own routes, so those of ended workers would add up for as long as the primary lives. */
-const MAX_ENDED_ROUTES = 2_000;
+/** Each worker names its own routes and resources, so those of ended workers would add up for as long as the primary lives. */
+const ENDED_NAMES = [
+  { label: 'route', metric: 'request.offered', most: 2_000 },
+  { label: 'resource', metric: 'resource.time', most: 200 },
+] as const;
 
 export interface Fleet {
   /** The cluster's id of each connected worker, by its pid. */
@@ -81,10 +85,12 @@ export class Workers {
   /** Call it while the worker is still a member, so that its routes stay for the worker that replaces it. */
   #keepCounts(readings: Readings): void {
     this.#ended.include(readings, 'counts');
-    if (routesOf(this.#ended).size <= MAX_ENDED_ROUTES) return;
-    const reports = Array.from(this.#members.values(), ({ report }) => (report ? [...routesOf(report.readings)] : []));
-    const inUse = new Set(reports.flat());
-    this.#ended.forget(({ route }) => route !== undefined && !inUse.has(route));
+    for (const { label, metric, most } of ENDED_NAMES) {
+      if (namesIn(this.#ended, metric, label).size <= most) continue;
+      const reports = [...this.#members.values()].flatMap(({ report }) => report ?? []);
+      const inUse = new Set(reports.flatMap((report) => [...namesIn(report.readings, metric, label)]));
+      this.#ended.forget((labels) => label in labels && !inUse.has(labels[label]));
+    }
   }
 
   /** Surveys that overlap share one round of questions. */
@@ -105,6 +111,6 @@ export class Workers {
   }
 }
 
-function routesOf(readings: Readings): Set<unknown> {
-  return new Set(Array.from(readings.of('request.offered').values(), ({ labels }) => labels.route));
+function namesIn(readings: Readings, metric: MetricName, label: string): Set<unknown> {
+  return new Set(Array.from(readings.of(metric).values(), ({ labels }) => labels[label]));
 }

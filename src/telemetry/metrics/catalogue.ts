@@ -31,6 +31,22 @@ export const METRICS = {
   'gate.queued': metric('level', '{request}', 'Work that waits for a slot of the gate.'),
   shedding: metric('level', '{process}', 'Processes that are shedding, by cause and by the highest class refused.'),
 
+  'resource.limit': metric(
+    'level',
+    '{slot}',
+    'The slots that may be in use at once. Absent or 0 while there is no limit.',
+  ),
+  'resource.size': metric('level', '{slot}', 'A pool size or a maxConcurrency. Absent or 0 if it has neither.'),
+  'resource.active': metric('level', '{slot}', 'Slots that are in use.'),
+  'resource.queued': metric('level', '{call}', 'Work that has started, and waits for a slot.'),
+  'resource.queued_at_door': metric(
+    'level',
+    '{request}',
+    'Requests that have not started, because their routes use it.',
+  ),
+  'resource.time': metric('counter', 's', 'Total time for which its slots have been held.'),
+  'resource.route_time': metric('counter', 's', 'The part of that time for which a route held them.'),
+
   pressure: metric('gauge', '1', 'Each signal that has a target, divided by that target.'),
   'event_loop.lag': metric('gauge', 's', 'How late the event loop runs.'),
   'event_loop.target': metric('gauge', 's', 'The target for event loop lag.'),

@@ -1,4 +1,4 @@
-import type { SignalSnapshot, TrafficSnapshot } from '../../engine/snapshot.ts';
+import type { ResourceSnapshot, SignalSnapshot, TrafficSnapshot } from '../../engine/snapshot.ts';
 import type { AgentSnapshot } from '../snapshot.ts';
 import { measureConnections, measureProtection, measureQuotas } from './measure-features.ts';
 import { Readings } from './readings.ts';
@@ -20,6 +20,7 @@ export function measure(snapshot: AgentSnapshot): Readings {
     readings.add('gate.active', labels, gate.inFlight);
     readings.add('gate.queued', labels, gate.queued);
   }
+  for (const resource of snapshot.resources) measureResource(resource, readings);
   for (const traffic of snapshot.traffic) measureTraffic(traffic, readings);
   for (const signal of snapshot.signals) measureSignal(signal, readings);
   for (const [stage, count] of Object.entries(snapshot.faults)) readings.add('faults', { stage }, count);
@@ -27,6 +28,19 @@ export function measure(snapshot: AgentSnapshot): Readings {
   if (snapshot.connections) measureConnections(snapshot.connections, readings);
   for (const protection of snapshot.outbound ?? []) measureProtection(protection, readings);
   return readings;
+}
+
+function measureResource(resource: ResourceSnapshot, readings: Readings): void {
+  const labels = { resource: resource.name, kind: resource.kind };
+  if (resource.limit !== undefined) readings.add('resource.limit', labels, resource.limit);
+  if (resource.size !== undefined) readings.add('resource.size', labels, resource.size);
+  readings.add('resource.active', labels, resource.inUse);
+  readings.add('resource.queued', labels, resource.queued);
+  readings.add('resource.queued_at_door', labels, resource.queuedAtDoor);
+  readings.add('resource.time', labels, resource.usedMs / 1000);
+  for (const { route, usedMs } of resource.routes) {
+    if (usedMs > 0) readings.add('resource.route_time', { ...labels, route }, usedMs / 1000);
+  }
 }
 
 function measureTraffic(traffic: TrafficSnapshot, readings: Readings): void {
