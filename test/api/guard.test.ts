@@ -1,7 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { current, guard, mayRetry, ShedError, withPriority } from '../../src/index.ts';
-import { foregroundClock } from '../../src/platform/clock.ts';
 import { workContext } from '../../src/platform/context.ts';
 import { failure, startAgent, until } from '../outbound/support.ts';
 import { runNode } from '../support/process.ts';
@@ -178,22 +177,18 @@ test('when work hangs and its callers give up, no more of it piles up', async ()
   expect(hang.mock.calls.length).toBeLessThan(53);
 });
 
-test('work that hangs while its callers wait for ever is bounded, until a call ends again', async () => {
-  startAgent();
-  const realNow = foregroundClock.now;
-  let skippedMs = 0;
-  const now = vi.spyOn(foregroundClock, 'now').mockImplementation(() => realNow() + skippedMs);
-  onTestFinished(() => now.mockRestore());
-  let started = 0;
-  const hang = () => guard('db', () => (started++, new Promise(() => {})), { fallback: (error) => error.reason });
-  for (let count = 0; count < 12_000; count++) void hang();
-  expect(started).toBe(12_000);
-
-  skippedMs += 30_000;
-  expect(await Promise.race([hang(), hang(), hang()])).toBe('saturated');
-  skippedMs += 1000;
-  expect(await guard('db', () => 'scout')).toBe('scout');
-  expect(await Promise.all([1, 2].map((value) => guard('db', () => value)))).toEqual([1, 2]);
+test('calls that are queued keep their maxWait when a later call changes it', async () => {
+  const agent = startAgent();
+  const call = (value, maxWait) => guard('db', () => value, { maxWait, fallback: (error) => error.reason });
+  const free = occupy('db');
+  const patient = [call(1, '1h'), call(2, '1h')];
+  const hasty = call(3, 10);
+  patient.push(call(4, '2h'));
+  expect(await hasty).toBe('max-concurrency');
+  expect(agent.gate()).toMatchObject({ limit: 1, inFlight: 1, queued: 3 });
+  await free();
+  expect(await Promise.all(patient)).toEqual([1, 2, 4]);
+  expect(agent.gate()).toMatchObject({ inFlight: 0, queued: 0 });
 });
 
 test('switching to shadow lets waiting work go', async () => {

@@ -3,19 +3,22 @@ import { once } from 'node:events';
 import { createServer, ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { Gate } from '../../src/admission/gate.ts';
-import { Scheduler } from '../../src/loop/dispatcher.ts';
+import { Dispatcher } from '../../src/loop/dispatcher.ts';
 import { Spacing } from '../../src/loop/spacing.ts';
 import { Agent } from '../../src/agent.ts';
 import { loadPolicy } from '../../src/config/load.ts';
 import { PressureLimit } from '../../src/limit/pressure.ts';
-import { Pools } from '../../src/engine/pools.ts';
 import { Quotas } from '../../src/engine/quotas/quotas.ts';
+import { Door } from '../../src/engine/resources/door.ts';
+import { Inference } from '../../src/engine/resources/inference.ts';
+import { SeenResource } from '../../src/engine/resources/seen-resource.ts';
+import { RequestUsage } from '../../src/engine/resources/usage.ts';
 import { Running } from '../../src/engine/running.ts';
 import { Tally } from '../../src/engine/tally.ts';
-import { Queues } from '../../src/engine/queues.ts';
+import { WaitingRoom } from '../../src/engine/waiting-room.ts';
 import { Identity } from '../../src/policy/identity.ts';
 import { Router } from '../../src/policy/router.ts';
+import { WaitQueue } from '../../src/queue/wait-queue.ts';
 import { ProcessSignals } from '../../src/signals/signals.ts';
 import { Announcer } from '../../src/telemetry/announcer.ts';
 import { clientOf, eventually, PATIENT, statuses, times } from './support.ts';
@@ -50,22 +53,30 @@ test.each([
   ['classify', ({ engine }) => (engine.requests.classifiers = [fail])],
   ['quota claim', breaking(Quotas, 'claim')],
   ['quota commit', breakCommit],
-  ['queueing', breaking(Gate, 'enqueue')],
-  ['expiring', breaking(Gate, 'overdue')],
-  ['choosing a waiter', breaking(Gate, 'choose')],
-  ['choosing a gate', breaking(Queues, 'nextGate')],
+  ['queueing', breaking(WaitQueue, 'add')],
+  ['expiring', breaking(WaitQueue, 'overdue')],
+  ['choosing a waiter', breaking(WaitQueue, 'choose')],
+  ['choosing a limiter', breaking(WaitingRoom, 'nextLimiter')],
   ['load signals', breaking(ProcessSignals, 'load')],
   ['memory signals', breaking(ProcessSignals, 'memory')],
   ['the process controller', breaking(PressureLimit, 'review')],
-  ['the route controller', breaking(Pools, 'complete')],
+  ['inference: a sample', breaking(Inference, 'complete')],
+  ['inference: running work', breaking(Inference, 'noteRunning')],
+  ['inference: a review', breaking(Inference, 'review')],
+  ['a door: whether it is open', breaking(Door, 'closedForMs')],
+  ['a door: a review', breaking(Door, 'review')],
+  ['a resource: asking', breaking(SeenResource, 'ask')],
+  ['a resource: releasing', breaking(SeenResource, 'release')],
+  ['a resource: a review', breaking(SeenResource, 'review')],
+  ['learning what a route uses', breaking(RequestUsage, 'end')],
   ['the decision listener', ({ engine }) => engine.observe(fail)],
   ['the announcer', breaking(Announcer, 'follow')],
   ['completion', breaking(Tally, 'complete')],
   ['the sweep', breaking(Running, 'sweep')],
-  ['the scheduler: on arrival', breaking(Scheduler, 'mayRunInline')],
-  ['the scheduler: after a start', breaking(Scheduler, 'noteStarted')],
-  ['the scheduler: in a turn', breaking(Spacing, 'observe')],
-  ['the scheduler: readiness', breaking(Queues, 'readyInMs')],
+  ['the dispatcher: on arrival', breaking(Dispatcher, 'mayRunInline')],
+  ['the dispatcher: after a start', breaking(Dispatcher, 'noteStarted')],
+  ['the dispatcher: in a turn', breaking(Spacing, 'observe')],
+  ['the dispatcher: readiness', breaking(WaitingRoom, 'readyInMs')],
 ])(
   'a throw in %s is counted and logged once, and every request is served once',
   async (_, inject) => {
@@ -73,9 +84,14 @@ test.each([
     const agent = new Agent(loadPolicy(POLICY));
     agent.attach();
     let handled = 0;
-    const server = createServer((_, response) => {
+    const pool = agent.queues.open('pool', 'pool', 2);
+    const server = createServer(async (_, response) => {
       handled++;
-      void sleep(25).then(() => response.end());
+      const lease = pool.acquire();
+      if (lease.waiting) await new Promise((resolve) => lease.whenGranted(resolve));
+      await sleep(45);
+      lease.release('success');
+      response.end();
     });
     onTestFinished(async () => {
       agent.stop();
@@ -85,6 +101,13 @@ test.each([
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const { send } = clientOf(server.address().port);
+
+    // A route has a door only once it has been seen to use the pool.
+    await eventually(async () => {
+      await send('/');
+      expect(agent.snapshot().resources[0].routes).toHaveLength(1);
+    });
+    handled = 0;
 
     inject(agent);
     const answers = [];
@@ -100,6 +123,7 @@ test.each([
     vi.restoreAllMocks();
     await eventually(() => expect(agent.snapshot()).toMatchObject({ inFlight: 0, queued: 0 }));
     expect(agent.snapshot().gates.filter(({ inFlight }) => inFlight !== 0)).toEqual([]);
+    expect(agent.snapshot().resources[0]).toMatchObject({ inUse: 0, queued: 0, queuedAtDoor: 0 });
   },
   20_000,
 );
