@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { MOST_ROUTES } from '../../src/policy/route-names.ts';
 import { compute, fixed, Pool, wait } from '../sim/services.ts';
 import { classes, World } from '../sim/world.ts';
@@ -118,15 +118,48 @@ describe('slots', () => {
     await eventually(() => expect(polls.every(({ received }) => received.endsWith('ok'))).toBe(true));
   });
 
+  /** Keeps sending until the returned function ends the body, and then waits for the answer. */
+  function uploadSlowly(app, path) {
+    const upload = app.raw(`${get(path, 'transfer-encoding: chunked\r\n').replace('GET', 'POST')}1\r\na\r\n`);
+    const timer = setInterval(() => upload.socket.write('1\r\na\r\n'), 20);
+    onTestFinished(() => clearInterval(timer));
+    return () => {
+      clearInterval(timer);
+      upload.socket.write('1\r\nb\r\n0\r\n\r\n');
+      return eventually(() => expect(upload.received).toMatch(/^HTTP\/1.1 200 .*\r\na+b$/s));
+    };
+  }
+
   test('are not held by clients that upload or read slowly', async () => {
     const app = await serve({ policy: { routes: [ONE], queue: PATIENT } });
-    const uploads = times(5, () => app.raw(`${post('/one/a?echo&id=upload', 2)}a`));
+    const uploads = times(5, () => uploadSlowly(app, '/one/a?echo&id=upload'));
     times(2, () => app.raw(get('/one/a?large&id=read')).socket.pause());
-    await eventually(async () => expect((await app.ask('state')).started).toHaveLength(7));
+    await eventually(async () => expect(total(await app.ask('state'), 'offered')).toBe(7));
     expect((await app.send('/one/a')).status).toBe(200);
-    for (const { socket } of uploads) socket.write('b');
-    await eventually(() => expect(uploads.every(({ received }) => received.endsWith('\r\nab'))).toBe(true));
+    await app.reaches({ started: ['read', 'read'], inFlight: 0 });
+    await Promise.all(uploads.map((end) => end()));
     expect((await app.drained()).gates.filter(({ kind }) => kind === 'route')).toEqual([]);
+  });
+
+  test.each([1, 2, 6])('never exceed a maxConcurrency of %i when slow uploads end together', async (maxConcurrency) => {
+    const source = `
+      let working = 0;
+      listen(http.createServer(async (request, response) => {
+        if (request.method === 'GET') return handle(request, response);
+        const body = Buffer.concat(await request.toArray());
+        notes.push(++working);
+        setTimeout(() => (working--, response.end(body)), 30);
+      }));`;
+    const app = await serve({ source, policy: { routes: [{ ...ONE, maxConcurrency }], queue: PATIENT } });
+    const uploads = times(20, () => uploadSlowly(app, '/one/a'));
+    await eventually(async () => expect(total(await app.ask('state'), 'offered')).toBe(20));
+    // While most slots are free, an upload starts at once.
+    expect(total(await app.ask('state'), 'admitted')).toBeLessThanOrEqual(maxConcurrency / 2);
+    expect((await app.send('/one/a?sleep=50')).status).toBe(200);
+    await Promise.all(uploads.map((end) => end()));
+    const { notes } = await app.drained();
+    expect(notes).toHaveLength(20);
+    expect(Math.max(...notes)).toBeLessThanOrEqual(maxConcurrency);
   });
 
   test('are each released once when 1,000 clients abort: queued, running or never answered', async () => {
