@@ -51,6 +51,12 @@ test('installed without Express, the demo says so, and runs on node:http', async
   expect(result.with.served).toBeGreaterThan(0);
 });
 
+test('installed without its packages, the shop demo says which to install', async () => {
+  const demo = runDemo('node_modules/spillway/dist/cli.js', ['shop'], install());
+  expect(await demo.exited).toBe(1);
+  expect(demo.output()).toContain('npm install express pg');
+});
+
 test.each(['server.js', 'plain-server.js'])('the example %s serves fresh passwords', async (file) => {
   const { url } = await startApp(`examples/password-service/${file}`, { preload: [], env: { PORT: '0' } });
   const responses = await Promise.all([

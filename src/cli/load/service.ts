@@ -1,7 +1,7 @@
 // Runs a service to put load on, in a process of its own that never outlives this one.
 import { type ChildProcess, spawn } from 'node:child_process';
-import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { atExit } from './at-exit.ts';
 
 const START_TIMEOUT_MS = 30_000;
 const KEPT_OUTPUT_LENGTH = 256 * 1024;
@@ -26,21 +26,6 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-const running = new Set<ChildProcess>();
-let watchingExit = false;
-
-function killAtExit(child: ChildProcess): void {
-  running.add(child);
-  child.once('exit', () => running.delete(child));
-  if (watchingExit) return;
-  watchingExit = true;
-  process.on('exit', () => running.forEach((left) => left.kill('SIGKILL')));
-  // Dying of a signal skips the exit event.
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.once(signal, () => process.exit(128 + constants.signals[signal]));
-  }
-}
-
 /** Runs Node with `args`, and resolves once the service listens on loopback. */
 export async function startService(args: readonly string[], options: ServiceOptions = {}): Promise<Service> {
   const { cwd, ready = /^port (\d+)\r?\n/m } = options;
@@ -53,7 +38,10 @@ export async function startService(args: readonly string[], options: ServiceOpti
     ...options.env,
   };
   const child = spawn(process.execPath, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
-  killAtExit(child);
+  child.once(
+    'exit',
+    atExit(() => child.kill('SIGKILL')),
+  );
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
   let output = '';
   let closed = false;

@@ -15,6 +15,7 @@ export interface Counts extends Readonly<Record<Outcome, number>> {
   readonly servedShare: number;
   /** Latency of served requests, from their planned arrival. NaN if none was served. */
   readonly p50Ms: number;
+  readonly p95Ms: number;
   readonly p99Ms: number;
   /** How often each status or error ended a request. */
   readonly answers: Readonly<Record<string, number>>;
@@ -72,6 +73,7 @@ export class Tally {
       goodput: (this.#onTime * 1000) / durationMs,
       servedShare: outcomes.served / outcomes.offered,
       p50Ms: this.#latencies.percentileMs(50),
+      p95Ms: this.#latencies.percentileMs(95),
       p99Ms: this.#latencies.percentileMs(99),
       answers: Object.fromEntries(this.#answers),
     };
