@@ -86,7 +86,7 @@ export class Agent {
     );
     this.engine = engine;
     this.queues = new EngineQueues(engine, reporter);
-    this.outbound = new Outbound(engine, reporter);
+    this.outbound = new Outbound(engine, this.queues);
     this.#connections = createConnections({ reporter, pressure: () => engine.pressure, workerCount });
     this.#telemetry = createTelemetry({
       snapshot: () => this.snapshot(),

@@ -1,7 +1,7 @@
 import { hookHttp } from '../attach/outgoing/http.ts';
 import { hookUndici } from '../attach/outgoing/undici.ts';
+import type { ResourceQueues } from '../attach/pools/queues.ts';
 import { rankOf } from '../base/priority.ts';
-import type { Reporter } from '../base/reporter.ts';
 import type { Engine } from '../engine/engine.ts';
 import { Hosts } from '../outbound/hosts.ts';
 import { Protection, type ProtectionDependencies } from '../outbound/protection.ts';
@@ -23,15 +23,17 @@ interface NamedGuard {
   input: ProtectionInput;
 }
 
-/** The process's guards and listed hosts. It hooks no client until a policy lists a host. */
+/** The process's guards and listed hosts. It hooks no client until the agent is active or a host is listed. */
 export class Outbound {
   readonly #dependencies: ProtectionDependencies;
+  readonly #queues: ResourceQueues;
   readonly #guards = new Map<string, NamedGuard>();
   #listed = new Map<string, Protection>();
   #hosts = new Hosts<Protection>();
   #unhooks: (() => void)[] | undefined;
 
-  constructor(engine: Engine, reporter: Reporter) {
+  constructor(engine: Engine, queues: ResourceQueues) {
+    const { reporter } = (this.#queues = queues);
     const { AsyncResource } = process.getBuiltinModule('node:async_hooks');
     this.#dependencies = {
       engine,
@@ -58,12 +60,9 @@ export class Outbound {
     for (const [host, protection] of before) if (!this.#listed.has(host)) protection.close();
     for (const { protection } of this.#guards.values()) protection.configure(protection.settings);
 
-    if (rules.length === 0) return;
-    const outgoing = {
-      hosts: () => this.#hosts,
-      queues: { active: false } as never,
-      reporter: this.#dependencies.reporter,
-    };
+    const queues = this.#queues;
+    if (rules.length === 0 && !queues.active) return;
+    const outgoing = { hosts: () => this.#hosts, queues, reporter: queues.reporter };
     this.#unhooks ??= [hookHttp(outgoing), hookUndici(outgoing)];
   }
 

@@ -301,11 +301,12 @@ export class Saturation {
   #isMeasured(now: number, load: Load): boolean {
     const { phase } = this;
     const window = this.#window;
-    const { error, successes } = window;
+    const { successes } = window;
     const elapsedMs = now - window.startedAt;
     const latencies = elapsedMs / window.weightedLatencyMs;
     if (elapsedMs < LEAST_WINDOW.ms || successes < LEAST_WINDOW.successes || latencies < P.lat) return false;
     const sample = window.sample(now, load, this.#unloaded);
+    const { error } = sample;
     if (phase.name === 'hold') {
       return error < PRECISION.hold || isBeyond(3, sample.concurrency / limitFor(sample.throughput * this.#unloaded), error);
     }
