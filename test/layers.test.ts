@@ -4,7 +4,7 @@ import { transformSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import { filesUnder, read } from './support/files.ts';
 
-const PURE = ['base', 'control', 'rate', 'admission', 'policy', 'engine', 'outbound'];
+const PURE = ['base', 'limit', 'rate', 'queue', 'loop', 'policy', 'engine', 'outbound'];
 const HOSTED = ['platform', 'signals', 'cluster', 'redis', 'config', 'attach', 'telemetry', 'api'];
 const LAYERS = [...PURE, ...HOSTED, 'agent.ts', 'runtime.ts', 'index.ts', 'register.ts', 'cli'];
 const IMPORT = /(?:\bfrom|^import|\bimport\()\s*['"]([^'"\s]+)['"]/gm;
