@@ -4,6 +4,7 @@ import { TENURE } from './limiter.ts';
 import type { Permit } from './permit.ts';
 import type { ProcessLimiter } from './process-limiter.ts';
 import type { Resources } from './resources/resources.ts';
+import type { Route } from './route.ts';
 import { type Ending, isEnding } from './transport.ts';
 
 const SWEPT_AT_ONCE = 250;
@@ -18,6 +19,12 @@ const ABANDONED_HOLD_MS = 5000;
 /** In multiples of the route's latency. */
 const OVERDUE = 4;
 const LOST = 10;
+
+function longLivedAfterMs({ baseline, passes }: Route): number {
+  // The baseline lags behind a route that has turned slow. The latest latency is Infinity while it is unknown.
+  const latestMs = Number.isFinite(passes.latencyMs) ? passes.latencyMs : 0;
+  return Math.max(LONG_LIVED_MS, LOST * baseline.meanMs, LOST * latestMs);
+}
 
 /** Work that has started: when it gives its slots back, and what its end teaches. */
 export class Running {
@@ -81,7 +88,7 @@ export class Running {
       // The sweep comes late, so this is a fair baseline and no evidence of a queue.
       route.baseline.learn(now, ageMs);
     }
-    const longLived = permit.rules.longLived || ageMs > Math.max(LONG_LIVED_MS, LOST * Math.max(route.baseline.meanMs, route.passes.latencyMs % Infinity || 0));
+    const longLived = permit.rules.longLived || ageMs > longLivedAfterMs(route);
     if (progress === 'streaming' || longLived) {
       if (permit.rules.cap) permit.keepOnly(TENURE.whole, now);
       else this.end(permit, now, 'ignored');
