@@ -121,12 +121,19 @@ export class LeaseQueue {
       this.host.reporter.fault('resource', error);
     }
     if (this.size > 0) this.#grantWaiters(now);
+    if (this.#closed) this.#retire();
   }
 
   /** Grants every waiter, now and from now on. */
   close(): void {
     this.#closed = true;
     this.#grantWaiters(this.host.loop.now());
+    this.#retire();
+  }
+
+  /** The next review unlists a resource that has long been unused, once its last slot is back. */
+  #retire(): void {
+    this.seen.usedAt = -Infinity;
   }
 
   #isOpenToAll(): boolean {
