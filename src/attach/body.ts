@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import type { Readable } from 'node:stream';
 import { backgroundClock } from '../platform/clock.ts';
 
 /** A client that sends nothing for this long may be waiting for the answer's head. */
@@ -9,7 +10,7 @@ export function hasBody({ headers }: IncomingMessage): boolean {
 }
 
 /** Settles when an unread body has all come, has filled its buffer, or has stopped. Listeners would make it flow. */
-export function bodyReceived(request: IncomingMessage): Promise<void> {
+export function bodyReceived(request: Readable): Promise<void> {
   return new Promise((resolve) => {
     const { push } = request;
     let cancel = backgroundClock.after(SILENCE_MS, settle);

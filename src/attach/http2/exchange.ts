@@ -65,6 +65,13 @@ export class Http2Exchange implements RequestFacts, Closable {
     return stream._readableState?.ended || stream.readableLength > 0 ? 'working' : 'uploading';
   }
 
+  /** A gRPC stream, or a client that expects 100 Continue, may send no more until it hears from the handler. */
+  get awaitsBody(): boolean {
+    const { stream, headers } = this;
+    if (stream.endAfterHeaders || stream._readableState?.ended) return false;
+    return !isGrpc(headers) && headers.expect === undefined && this.method !== 'CONNECT';
+  }
+
   /** While it waits, stands in for the listeners that the app has not had the chance to add. */
   hold(permit: Handle): void {
     this.#permit = permit;

@@ -3,6 +3,7 @@ import type { Server } from 'node:net';
 import type { Transport } from '../../engine/transport.ts';
 import { workContext } from '../../platform/context.ts';
 import { answerFor } from '../answer.ts';
+import { bodyReceived } from '../body.ts';
 import { GrpcJsWatcher } from './grpc-js.ts';
 import { grpcRefusal, isGrpc } from './grpc.ts';
 import { EXCHANGE, Http2Exchange, type Stream } from './exchange.ts';
@@ -51,6 +52,7 @@ function runListeners(exchange: Http2Exchange, watcher: GrpcJsWatcher): void {
 function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
   return {
     progress: (exchange) => exchange.progress,
+    received: ({ awaitsBody, stream }) => (awaitsBody ? bodyReceived(stream) : undefined),
     start(exchange, work) {
       const { claim } = work;
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);

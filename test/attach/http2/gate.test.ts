@@ -156,9 +156,22 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     const { open, get } = await connectTo(serve(async (call) => send(call, await text(call.input))));
     const upload = open('/upload', POST);
     upload.write('slow');
-    await until(() => expect(total('admitted')).toBe(1));
-    expect((await get('/work')).status).toBe(200);
+    await until(() => expect(total('offered')).toBe(1));
+    expect([(await get('/work')).status, total('admitted')]).toEqual([200, 1]);
     expect((await upload.end('ly').answer).body).toBe('slowly');
+  });
+
+  test('an upload that has started keeps its slot of a maxConcurrency', async () => {
+    const { total, reaches } = startAgent(ONE_AT_A_TIME);
+    const { open, get } = await connectTo(serve(async (call) => send(call, (await text(call.input)).slice(-2))));
+    const upload = open('/upload', POST);
+    upload.write('x'.repeat(300_000));
+    await until(() => expect(total('admitted')).toBe(1));
+    const next = get('/work');
+    await reaches({ queued: 1 });
+    await sleep(100);
+    expect(total('admitted')).toBe(1);
+    expect([(await upload.end('ly').answer).body, (await next).status]).toEqual(['ly', 200]);
   });
 
   test('current() follows a request into its events, and its signal aborts when the client leaves', async () => {
@@ -184,8 +197,8 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     const agent = new Agent(loadPolicy({ log: { level: 'silent' } }));
     agent.attach();
     onTestFinished(() => agent.stop());
-    const passed = vi.spyOn(agent.engine.requests.lane, 'run');
-    const slowPassed = () => passed.mock.calls.some(([, { request }]) => request.url === '/?slow');
+    const passed = vi.spyOn(agent.engine.calls.fastPath, 'follow');
+    const slowPassed = () => passed.mock.calls.some(([{ request }]) => request.url === '/?slow');
     const held = [];
     const { get } = await connectTo(serve((call) => (call.path === '/?slow' ? held.push(call) : send(call))));
     let sent = 0;
