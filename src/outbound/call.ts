@@ -8,8 +8,10 @@ import { outcomeOfStatus, parseRetryAfterMs, type Outcome } from './outcome.ts';
 import type { Protection } from './protection.ts';
 import type { Turn } from './rate-queue.ts';
 
-/** A request that is still being written after this long is a stream, or forgotten, and gives up its slot. */
+/** A request that is still being written after this long is a stream, and counts only toward `maxConcurrency`. */
 const UPLOAD_MS = 1000;
+/** An open request to which the app has written nothing for this long is forgotten, and gives that slot up too. */
+const FORGOTTEN_MS = 30_000;
 
 /** What a call takes from the code that makes it. */
 export interface CallContext {
@@ -35,6 +37,8 @@ export class Call implements Turn, Caller, Terms {
   slot: CallSlot | undefined = undefined;
   /** Whether the request is still being written, for owners that can tell. */
   uploading: (() => boolean) | undefined = undefined;
+  /** Grows with each write. Gives undefined unless the request is waiting for the app to write more. */
+  written: (() => number | undefined) | undefined = undefined;
   /** Says that nobody wants the result any more, for work that an abort does not end. */
   signal: AbortSignal | undefined = undefined;
   link: Link<Turn> | undefined = undefined;
@@ -45,6 +49,8 @@ export class Call implements Turn, Caller, Terms {
   private state: 'waiting' | 'running' | 'ended' = 'waiting';
   /** The breaker's pass, or 0 if this call is not to count there. */
   private pass = 0;
+  private lastWritten: number | undefined = undefined;
+  private wroteAt = 0;
   private scope: Scope | undefined = undefined;
   private onDecided: (() => void) | undefined = undefined;
 
@@ -60,6 +66,10 @@ export class Call implements Turn, Caller, Terms {
 
   get waiting(): boolean {
     return this.state === 'waiting';
+  }
+
+  get capped(): boolean {
+    return this.protection.target.rules.cap !== undefined;
   }
 
   arrive(): void {
@@ -119,7 +129,15 @@ export class Call implements Turn, Caller, Terms {
     if (this.state !== 'running') return 'working';
     const now = this.protection.clock.now();
     if (this.signal?.aborted || now >= this.deadlineAt) return 'gone';
+    if (this.silentForMs(now) > FORGOTTEN_MS) return 'ignored';
     return now - this.slot!.startedAt > UPLOAD_MS && this.uploading?.() ? 'uploading' : 'working';
+  }
+
+  private silentForMs(now: number): number {
+    const written = this.written?.();
+    if (written === undefined || written !== this.lastWritten) this.wroteAt = now;
+    this.lastWritten = written;
+    return now - this.wroteAt;
   }
 
   private takeSlot(): void {

@@ -1,9 +1,10 @@
 // What an undici Pool or Client knows of its connections. It keeps all of that under private symbols.
 import type { ResourceQueues } from '../pools/queues.ts';
-import { openPool, resized, resourceName, type Destination } from './destinations.ts';
+import { resourceName, SocketPool, type Destination } from './destinations.ts';
 
 /** undici's default. */
 const HEADERS_TIMEOUT_MS = 300_000;
+const COUNTS_OF_WAITERS = new Set<PropertyKey>(['queued', 'pending', 'size']);
 
 /** Undefined for a dispatcher that only passes requests on, such as an Agent, and for one of an unknown make. */
 export function connectionsOf(dispatcher: object, queues: ResourceQueues): Connections | undefined {
@@ -24,7 +25,7 @@ export class Connections {
   /** A Pool's options, or the Client. */
   readonly #settings: { readonly pipelining?: number; readonly headersTimeout?: number };
   #protocol: string | undefined;
-  #pool: Destination | undefined;
+  #pool: SocketPool | undefined;
 
   constructor(dispatcher: object, url: URL, queues: ResourceQueues) {
     const isClient = 'pipelining' in dispatcher;
@@ -54,12 +55,23 @@ export class Connections {
     // A TLS connection may turn out to speak HTTP/2, where it carries many requests at once.
     if ((this.#protocol ?? (this.#isTls ? 'h2' : 'h1')) !== 'h1') return undefined;
     const size = Math.ceil(this.#most) * (this.#settings.pipelining || 1);
-    return resized((this.#pool ??= openPool(this.#queues, this.name, size)), size);
+    if (!this.#pool) addWaitersToStats(this.#dispatcher, (this.#pool = new SocketPool(this.#queues, this.name)));
+    return this.#pool.destination(size);
   }
 
   close(): void {
-    this.#pool?.queue.close();
+    this.#pool?.close();
   }
+}
+
+/** Apps watch `stats` to learn that a pool is too small. */
+function addWaitersToStats(dispatcher: object, pool: SocketPool): void {
+  if (!('stats' in dispatcher) || Object.hasOwn(dispatcher, 'stats')) return;
+  const view: ProxyHandler<Record<PropertyKey, number>> = {
+    get: (stats, key) => (COUNTS_OF_WAITERS.has(key) && key in stats ? stats[key]! + pool.waiting : stats[key]),
+  };
+  const get = (): object => new Proxy(Reflect.get(Object.getPrototypeOf(dispatcher), 'stats', dispatcher), view);
+  Object.defineProperty(dispatcher, 'stats', { get, configurable: true });
 }
 
 function keyOf(owner: object, description: string): symbol | undefined {

@@ -11,7 +11,7 @@ export interface Options {
   readonly origin?: string | URL | undefined;
   readonly method?: string;
   readonly upgrade?: unknown;
-  readonly body?: unknown;
+  body?: unknown;
   headers?: unknown;
   headersTimeout?: number | null;
   [PASSED]?: typeof LEASED | { readonly origin: Options['origin']; readonly added: Headers } | undefined;

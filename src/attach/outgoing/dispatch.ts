@@ -6,6 +6,7 @@ import { replaceMethod } from '../replace-method.ts';
 import { headersFor, refusalError, type OutgoingDependencies } from './call.ts';
 import { connectionsOf, type Connections } from './connections.ts';
 import { hostFinder } from './destinations.ts';
+import { followBody } from './dispatch-body.ts';
 import {
   isPlain,
   LEASED,
@@ -113,6 +114,7 @@ function send({ dispatcher, dispatch, connections, passage }: Step, options: Opt
     const added = call && headersFor(workContext.getStore());
     const passed = marked(options, added && !connections ? { origin: options.origin, added } : LEASED);
     if (added) passed.headers = mergeHeaders(options.headers, added, added);
+    if (call?.capped) passed.body = followBody(options.body, call);
     return dispatch.call(dispatcher, passed, new ObservedHandler(handler, passage));
   } catch (error) {
     passage.failed('abandoned');
@@ -129,7 +131,7 @@ function holdBack(step: Step, options: Options, handler: Handler): boolean {
       failHandler(handler, error);
     }
   });
-  if (passage.waitingForHost) {
+  if (passage.wouldBeUnderWay) {
     wait.limitTo(options.headersTimeout ?? connections!.headersTimeoutMs, () => (options.headersTimeout = 1));
   }
   // The turn often comes inside another request's `onError`, where a Client asserts that nothing joins its queue.

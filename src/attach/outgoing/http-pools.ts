@@ -1,7 +1,7 @@
 // An http.Agent with a finite `maxSockets` has a pool of that size for each origin.
 import type { Agent, ClientRequest, RequestOptions } from 'node:http';
 import type { ResourceQueues } from '../pools/queues.ts';
-import { openPool, resized, type Destination } from './destinations.ts';
+import { SocketPool, type Destination } from './destinations.ts';
 import { RecentlyUsed } from './recently-used.ts';
 
 export interface PoolingAgent extends Agent {
@@ -10,7 +10,7 @@ export interface PoolingAgent extends Agent {
 
 export class AgentPools {
   readonly #queues: ResourceQueues;
-  readonly #tables = new WeakMap<Agent, RecentlyUsed<Destination>>();
+  readonly #tables = new WeakMap<Agent, RecentlyUsed<SocketPool>>();
 
   constructor(queues: ResourceQueues) {
     this.#queues = queues;
@@ -25,8 +25,14 @@ export class AgentPools {
     // Node counts sockets apart by local address and TLS settings too, and takes the server name from the Host header.
     // One queue for them all would let fewer calls through than the agent does.
     const key = agent.getName(options) + (request.protocol === 'https:' ? request.getHeader('host') : '');
-    const pool = table.get(key) ?? table.set(key, openPool(this.#queues, name, size));
-    return resized(pool, size);
+    return (table.get(key) ?? table.set(key, new SocketPool(this.#queues, name))).destination(size);
+  }
+
+  /** An agent still works after `destroy()`, and then gets new pools. */
+  close(agent: Agent): void {
+    const table = this.#tables.get(agent);
+    this.#tables.delete(agent);
+    for (const pool of table?.values() ?? []) pool.close();
   }
 }
 

@@ -21,6 +21,12 @@ export interface Request extends ClientRequest {
   onSocket(socket: Socket | undefined, error?: Error): void;
 }
 
+/** The request of follow-redirects, which axios uses. */
+interface Redirectable {
+  setTimeout?(timeoutMs: number, callback?: () => void): unknown;
+  emit(event: 'timeout'): unknown;
+}
+
 interface Watch {
   readonly passage: Passage;
   readonly emit: Request['emit'];
@@ -76,6 +82,10 @@ function end(request: Request, { passage, timedOut }: Watch): void {
 /** Apart from `emit`, where a closure would cost every event an allocation. */
 function noteUpload(request: Request, passage: Passage): void {
   passage.uploads(() => !request.writableEnded);
+  if (!passage.call) return;
+  // Bytes that have not left yet are waiting for the host, and not for the app.
+  passage.call.written = () =>
+    request.writableEnded || request.writableLength > 0 ? undefined : request.socket?.bytesWritten;
 }
 
 /** Gives a request that need not wait its headers. False if it is refused instead. */
@@ -106,7 +116,10 @@ export function holdBack(request: Request, passage: Passage, send: () => void, s
     // Node reports a destroyed request only when its socket comes.
     if (wait.cancel()) request.onSocket(socket);
   };
-  if (passage.waitingForHost) keepTimeout(request, wait);
+  if (passage.wouldBeUnderWay) {
+    keepTimeout(request, wait);
+    keepRedirectableTimeout(request, wait);
+  }
   passage.whenDecided(() => wait.resume());
 }
 
@@ -122,4 +135,18 @@ function keepTimeout(request: Request, wait: Wait): void {
     wait.limitTo(timeoutMs, expire);
     return result;
   };
+}
+
+/** follow-redirects starts its own timer with the socket. It names itself on the request once `request()` returns. */
+function keepRedirectableTimeout(request: Request, wait: Wait): void {
+  function set(value: Redirectable | undefined): void {
+    Object.defineProperty(request, '_redirectable', { value, writable: true, enumerable: true });
+    const setTimeout = value?.setTimeout;
+    if (!value || !setTimeout) return;
+    value.setTimeout = (timeoutMs, callback) => {
+      wait.limitTo(timeoutMs, () => value.emit('timeout'));
+      return setTimeout.call(value, timeoutMs, callback);
+    };
+  }
+  Object.defineProperty(request, '_redirectable', { set, configurable: true });
 }

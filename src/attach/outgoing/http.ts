@@ -87,6 +87,7 @@ export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () 
       (original) =>
         function destroy(this: Agent) {
           hurryWaitsOf(this);
+          pools.close(this);
           return original.call(this);
         },
     ),

@@ -22,6 +22,7 @@ export class Passage {
   #ending: Ending = 'ignored';
   #isUploading: (() => boolean) | undefined;
   #wasSlowUpload = false;
+  #hadRoom = false;
 
   constructor(call: Call | undefined, destination: Destination | undefined) {
     this.call = call;
@@ -33,9 +34,9 @@ export class Passage {
     return this.call?.waiting === true || this.#lease?.waiting === true;
   }
 
-  /** A wait for a socket is the client's own. Without the agent, a request that waits for a host would be under way. */
-  get waitingForHost(): boolean {
-    return this.#destination?.kind === 'host' && this.waiting;
+  /** Whether it waits though its client has a socket for it, so that without the agent its timeouts would be running. */
+  get wouldBeUnderWay(): boolean {
+    return (this.#destination?.kind === 'host' || this.#hadRoom) && this.waiting;
   }
 
   /** Only while `waiting`. `task` runs once the request may be sent or has been refused, unless it ends first. */
@@ -93,12 +94,17 @@ export class Passage {
   }
 
   #acquire(): void {
-    if (!this.call?.refusal) this.#lease = this.#destination?.queue.acquire();
+    const destination = this.#destination;
+    if (!destination || this.call?.refusal) return;
+    this.#hadRoom = destination.calls++ < destination.queue.size;
+    this.#lease = destination.queue.acquire();
   }
 
   #release(ending: Ending): void {
     const lease = this.#lease;
     this.#lease = this.#isUploading = undefined;
-    lease?.release(ending);
+    if (!lease) return;
+    this.#destination!.calls--;
+    lease.release(lease.waiting ? 'ignored' : ending);
   }
 }

@@ -13,6 +13,10 @@ export class RecentlyUsed<Value> {
     return value === undefined ? undefined : this.set(key, value);
   }
 
+  values(): Iterable<Value> {
+    return this.#entries.values();
+  }
+
   set(key: string, value: Value): Value {
     const entries = this.#entries;
     // A Map keeps its keys in the order of their insertion.

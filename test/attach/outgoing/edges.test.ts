@@ -1,14 +1,18 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import { PassThrough } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import undici from 'undici';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { SWEEP_MS } from '../../../src/engine/waiting-room.ts';
 import { withPriority } from '../../../src/index.ts';
 import { failure, startAgent, startHost, until } from '../../outbound/support.ts';
 import { certificate } from '../../support/certificate.ts';
 import { runNode } from '../../support/process.ts';
 import { findRedis, startRedis } from '../../support/redis.ts';
+
+const MEGABYTE = Buffer.alloc(2 ** 20);
 
 async function setUp(rule = {}, policy = {}) {
   const host = await startHost();
@@ -28,13 +32,68 @@ test('bodies that nobody reads hold no slot', async () => {
   expect(agent.gate().inFlight).toBe(0);
 });
 
-test('requests that are never ended give up their slots', async () => {
-  const { host, agent } = await setUp({ maxConcurrency: 3 });
-  http.request(host.url, { method: 'POST' }).on('error', () => {});
-  fetch(host.url, { method: 'POST', body: new ReadableStream(), duplex: 'half' }).catch(() => {});
-  undici.request(host.url, { method: 'POST', body: new PassThrough() }).catch(() => {});
-  await until(() => expect(agent.snapshot().traffic[0].admitted).toBe(3));
-  await until(() => expect(agent.gate().inFlight).toBe(0));
+/** Each begins a request, and gives the stream to which its body is written. */
+const UPLOADS = Object.entries({
+  'node:http': (url) => http.request(url, { method: 'POST' }).on('error', () => {}),
+  fetch(url, body = new PassThrough()) {
+    fetch(url, { method: 'POST', body: Readable.toWeb(body), duplex: 'half' }).catch(() => {});
+    return body;
+  },
+  undici(url, body = new PassThrough()) {
+    undici.request(url, { method: 'POST', body }).catch(() => {});
+    return body;
+  },
+});
+
+/** Gives the function that moves the agent's clock on, between two of its looks at running work. */
+function skipper() {
+  const now = performance.now.bind(performance);
+  let skippedMs = 0;
+  const spy = vi.spyOn(performance, 'now').mockImplementation(() => now() + skippedMs);
+  onTestFinished(() => spy.mockRestore());
+  return async (ms) => {
+    await sleep(3 * SWEEP_MS);
+    skippedMs += ms;
+    await sleep(3 * SWEEP_MS);
+  };
+}
+
+describe.each(UPLOADS)('an upload through %s, under maxConcurrency', (_, upload) => {
+  test.each(['', 'some'])('gives up its slot if it is never ended, after writing "%s"', async (text) => {
+    const [{ host, agent }, skip] = [await setUp({ maxConcurrency: 1 }), skipper()];
+    const body = upload(host.url);
+    if (text) body.write(text);
+    await until(() => expect([agent.gate().inFlight, host.requests[0]?.body ?? '']).toEqual([1, text]));
+    await skip(20_000);
+    expect(agent.gate().inFlight).toBe(1);
+    await until(async () => expect(await skip(11_000).then(() => agent.gate().inFlight)).toBe(0));
+  });
+
+  test('keeps its slot while it is written, and until it is answered', async () => {
+    const [{ host, agent }, skip] = [await setUp({ maxConcurrency: 1 }), skipper()];
+    const body = upload(`${host.url}/hold`);
+    for (const sent of ['x', 'xx', 'xxx']) {
+      body.write('x');
+      await until(() => expect(host.requests[0].body).toBe(sent));
+      await skip(20_000);
+    }
+    body.end();
+    await host.holding();
+    await skip(60_000);
+    expect(agent.gate().inFlight).toBe(1);
+    host.release();
+    await until(() => expect(agent.gate().inFlight).toBe(0));
+  });
+
+  test('keeps its slot while the host does not read', async () => {
+    const host = await startHost(() => http.createServer(() => {}));
+    const [agent, skip] = [startAgent({ outbound: [{ host: host.host, maxConcurrency: 1 }] }), skipper()];
+    const body = upload(host.url);
+    for (let part = 0; part < 64; part++) body.write(MEGABYTE);
+    await until(() => expect(agent.gate().inFlight).toBe(1));
+    for (let round = 0; round < 3; round++) await skip(60_000);
+    expect(agent.gate().inFlight).toBe(1);
+  });
 });
 
 test('node:http still drains a response that has no listener', async () => {

@@ -114,6 +114,12 @@ describe('http.Agent', () => {
     expect(host.paths()).toEqual(['/hold', '/']);
   });
 
+  test('a timeout runs while a waiter is held back from a socket that is free', async () => {
+    const [{ url }] = [await startUpstream(), hook({ paused: true })];
+    const request = http.get(`${url}/hold`, { agent: pool(), timeout: 20 });
+    expect(await eventsOf(request.on('timeout', () => request.destroy()))).toEqual(['timeout', 'ECONNRESET']);
+  });
+
   test('after agent.destroy(), waiters get new sockets, and the agent still works', async () => {
     const scenario = async (host) => {
       const agent = pool();
@@ -279,7 +285,7 @@ describe('undici', () => {
   });
 });
 
-describe.each([
+const CLIENTS = [
   ['http.Agent', (size) => new http.Agent({ maxSockets: size }), (url, agent) => eventsOf(http.get(url, { agent }))],
   [
     'an undici Agent',
@@ -291,7 +297,23 @@ describe.each([
     (size, url) => new undici.Pool(url, size < Infinity ? { connections: size } : {}),
     (url, dispatcher) => resultOf(undici.request(url, { dispatcher })),
   ],
-])('a listed host behind %s', (_, open, get) => {
+];
+
+test.each(CLIENTS)(
+  'making %s for each call opens only a few pools, and one that lasts is a pool',
+  async (_, open, get) => {
+    const [{ url }, queues] = [await startUpstream(), hook()];
+    const kinds = () => queues.opened.map(({ kind }) => kind);
+    for (let count = 0; count < 20; count++) await get(url, open(2, url));
+    expect(kinds()).toEqual([...times(4, () => 'pool'), 'host']);
+    const lasting = open(2, url);
+    for (let count = 0; count < 60; count++) await get(url, lasting);
+    expect(kinds().slice(5)).toEqual(['pool']);
+    await queues.reach(...times(80, () => 'success'));
+  },
+);
+
+describe.each(CLIENTS)('a listed host behind %s', (_, open, get) => {
   test('a call takes the pool’s lease after its protection, and none if it is refused', async () => {
     const [host, protection] = [await startUpstream(), listing()];
     const [queues, client] = [hook({ paused: true }, { [host.host]: protection }), open(1, host.url)];

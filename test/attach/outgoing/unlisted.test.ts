@@ -119,6 +119,29 @@ describe('node:http', () => {
     expect(queues.states()[0]).toBe('ignored');
   });
 
+  test.each([
+    ['a host', {}],
+    ['a pool that has room', { maxSockets: 2 }],
+  ])('axios times out as usual while it waits for %s', async (_, options) => {
+    const host = await startUpstream();
+    async function call(path, timeout) {
+      const config = { timeout, httpAgent: new http.Agent(options), proxy: false };
+      return axios.get(host.url + path, config).then(
+        ({ status }) => status,
+        ({ code, message }) => [code, message],
+      );
+    }
+    const bare = await call('/hold', 20);
+    expect(bare).toEqual(['ECONNABORTED', 'timeout of 20ms exceeded']);
+    const queues = hook({ paused: true });
+    expect(await call('/never', 20)).toEqual(bare);
+    const patient = call('/', 60_000);
+    await queues.reach('ignored', 'waiting');
+    queues.resume();
+    expect(await patient).toBe(200);
+    expect(host.paths()).not.toContain('/never');
+  });
+
   test('a timeout that ends in destroy() is a failure', async () => {
     const [{ url }, queues] = [await startUpstream(), hook()];
     await eventsOf(http.get(`${url}/hold`, { timeout: 20 }).on('timeout', http.ClientRequest.prototype.abort));
