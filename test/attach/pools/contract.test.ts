@@ -12,7 +12,7 @@ const describeOn = (server) => describe.skipIf(!(server in servers));
 
 for (const driver of drivers) {
   const server = () => servers[driver.server];
-  describeOn(driver.server)(driver.module, () => {
+  describeOn(driver.server)(driver.name, () => {
     contract(driver, () => load(driver.module), server);
     copiesContract(driver, server);
     if (!driver.oldest) return;

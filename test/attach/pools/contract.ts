@@ -205,7 +205,7 @@ export function contract(driver, library, server) {
       held.release();
       return [aborted, await next];
     });
-    expect(seen).toMatchObject([{ message: expect.stringMatching(/aborted/) }, 1]);
+    expect(seen).toMatchObject([{ message: expect.stringMatching(/aborted|canceled/) }, 1]);
   });
 
   testIf('queue limit', 'refuses callers beyond its own limit on waiters', async () => {

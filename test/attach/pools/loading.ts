@@ -24,13 +24,15 @@ function loadCopy(driver, version) {
 }
 
 export function copiesContract(driver, server) {
+  const testIf = (feature, ...rest) => driver.lacks.includes(feature) || test(...rest);
+
   async function queryWith(library) {
     const pool = driver.open(library, { url: server().url, size: 1 });
     expect(await Promise.all([pool.query(), pool.query()])).toEqual([1, 1]);
     await pool.end();
   }
 
-  test('sees each copy of the library', async () => {
+  testIf('copies', 'sees each copy of the library', async () => {
     const queues = hook();
     const copies = [load(driver.module), loadCopy(driver)];
     expect(copies[1]).not.toBe(copies[0]);
@@ -39,7 +41,7 @@ export function copiesContract(driver, server) {
     for (const queue of queues.opened) await settled(queue);
   });
 
-  test('leaves an unknown version untouched', async () => {
+  testIf('versions', 'leaves an unknown version untouched', async () => {
     const queues = hook();
     await queryWith(loadCopy(driver, '99.0.0'));
     expect(queues.opened).toEqual([]);
@@ -60,14 +62,16 @@ export function processContract(drivers, servers, hasTracer) {
     return report;
   }
 
-  function expectSeen(report, nameOf = (driver) => driver.resource(servers[driver.server].port)) {
+  const resourceOf = (driver) => driver.resource(servers[driver.server].port);
+
+  function expectSeen(report, nameOf = resourceOf) {
     for (const driver of drivers) {
-      expect(report[driver.module], driver.module).toMatchObject({
+      expect(report[driver.name], driver.name).toMatchObject({
         served: ['critical', 'low', 'low'],
         whileFull: [{ size: 1, inUse: 1, queued: 3 }],
       });
       // Pools on one database are numbered.
-      expect(report[driver.module].whileFull[0].name.replace(/ #\d+$/, '')).toBe(nameOf(driver));
+      expect(report[driver.name].whileFull[0].name.replace(/ #\d+$/, '')).toBe(nameOf(driver));
     }
     expect([report.leftBusy, report.faults]).toEqual([[], {}]);
   }
@@ -85,10 +89,10 @@ export function processContract(drivers, servers, hasTracer) {
     bareSpans ??= await run([tracer], here('apps/app.cjs'));
     const report = await run(preloads, here('apps/app.cjs'));
     expectSeen(report);
-    for (const { module, span } of drivers) {
-      const spansIn = (from) => from[module].spans.filter((name) => span.test(name));
-      expect(spansIn(report), module).not.toEqual([]);
-      expect(spansIn(report), module).toEqual(spansIn(bareSpans));
+    for (const { name: title, span } of drivers) {
+      const spansIn = (from) => from[title].spans.filter((name) => span.test(name));
+      expect(spansIn(report), title).not.toEqual([]);
+      expect(spansIn(report), title).toEqual(spansIn(bareSpans));
     }
   });
 
@@ -103,7 +107,10 @@ export function processContract(drivers, servers, hasTracer) {
     const entryPoints = [here('apps/bundled.cjs')];
     buildSync({ entryPoints, outfile: app, bundle: true, platform: 'node', external, logLevel: 'error' });
     const hidden = await run([AGENT], app);
-    expect(drivers.flatMap(({ module }) => hidden[module].whileFull)).toEqual([]);
-    expectSeen(await run([AGENT], app, { WATCH: 'yes' }), (driver) => `my ${driver.module}`);
+    const hides = (driver) => !driver.lacks.includes('hiding');
+    for (const driver of drivers)
+      expect(hidden[driver.name].whileFull, driver.name).toHaveLength(hides(driver) ? 0 : 1);
+    const nameOf = (driver) => (hides(driver) ? `my ${driver.name}` : resourceOf(driver));
+    expectSeen(await run([AGENT], app, { WATCH: 'yes' }), nameOf);
   });
 }

@@ -1,7 +1,11 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, vi } from 'vitest';
+import { hookHttp } from '../../../src/attach/outgoing/http.ts';
+import { hookUndici } from '../../../src/attach/outgoing/undici.ts';
 import { hookPools } from '../../../src/attach/pools/hooks.ts';
+import { Hosts } from '../../../src/outbound/hosts.ts';
+import { startHttpServer } from '../../support/http-server.ts';
 import { findMariadb, startMariadb } from '../../support/mariadb.ts';
 import { findMongodb, startMongodb } from '../../support/mongodb.ts';
 import { findPostgres, startPostgres } from '../../support/postgres.ts';
@@ -20,6 +24,7 @@ const SERVERS = {
   postgres: [findPostgres, startPostgres],
   mariadb: [findMariadb, startMariadb],
   mongodb: [findMongodb, startMongodb],
+  http: [() => process.execPath, startHttpServer],
 };
 
 /** Runs the servers for the length of the file. Those that this machine has get a key at once, and a value later. */
@@ -37,7 +42,10 @@ export function useServers() {
 
 /** Hooks the pools until the test ends, and then checks that there was no fault. */
 export function hook(queues = createQueues()) {
-  const unhook = hookPools(queues);
+  const hosts = new Hosts();
+  const outgoing = { hosts: () => hosts, queues, reporter: queues.reporter };
+  const unhooks = [hookPools(queues), hookHttp(outgoing), hookUndici(outgoing)];
+  const unhook = () => unhooks.forEach((each) => each());
   onTestFinished(() => {
     unhook();
     expect(queues.faults).toEqual([]);

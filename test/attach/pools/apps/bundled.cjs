@@ -7,6 +7,8 @@ const libraries = {
   sequelize: require('sequelize'),
   'generic-pool': require('generic-pool'),
   mongodb: require('mongodb'),
+  'node:http': require('node:http'),
+  undici: require('undici'),
 };
 
 require('./overtake.cjs')((name) => libraries[name]);

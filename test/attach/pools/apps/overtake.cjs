@@ -18,8 +18,8 @@ module.exports = async function overtake(load) {
   const report = {};
   for (const [driver, library] of libraries) {
     const pool = driver.open(library, { url: urls[driver.server], size: 1 });
-    if (process.env.WATCH) spillway.watchPool(pool.subject, { name: `my ${driver.module}` });
-    report[driver.module] = { ...(await race(server, pool)), spans: globalThis.spans?.splice(0) };
+    if (process.env.WATCH && pool.subject) spillway.watchPool(pool.subject, { name: `my ${driver.name}` });
+    report[driver.name] = { ...(await race(server, pool)), spans: globalThis.spans?.splice(0) };
   }
   server.close();
   console.log(`report ${JSON.stringify({ ...report, leftBusy: busyPools(), faults: snapshot().faults })}`);
