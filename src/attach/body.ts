@@ -9,6 +9,11 @@ export function hasBody({ headers }: IncomingMessage): boolean {
   return headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
 }
 
+/** Whether an unread body could still grow in its buffer. */
+export function hasRoom(body: Readable): boolean {
+  return body.readableLength < body.readableHighWaterMark;
+}
+
 /** Settles when an unread body has all come, has filled its buffer, or has stopped. Listeners would make it flow. */
 export function bodyReceived(request: Readable): Promise<void> {
   return new Promise((resolve) => {
@@ -19,11 +24,11 @@ export function bodyReceived(request: Readable): Promise<void> {
       resolve();
     }
     request.push = (chunk, encoding) => {
-      const hasRoom = push.call(request, chunk, encoding);
+      const wantsMore = push.call(request, chunk, encoding);
       cancel();
-      if (hasRoom && chunk !== null) cancel = backgroundClock.after(SILENCE_MS, settle);
+      if (wantsMore && chunk !== null) cancel = backgroundClock.after(SILENCE_MS, settle);
       else settle();
-      return hasRoom;
+      return wantsMore;
     };
   });
 }

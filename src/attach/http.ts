@@ -3,7 +3,7 @@ import type { Server } from 'node:net';
 import type { Ending, Handle, Progress, Terms, Transport } from '../engine/transport.ts';
 import { workContext } from '../platform/context.ts';
 import { answerFor } from './answer.ts';
-import { bodyReceived, hasBody } from './body.ts';
+import { bodyReceived, hasBody, hasRoom } from './body.ts';
 import { type Deliver, gateListeners, setListener } from './listeners.ts';
 import { addQuotaHeaders } from './quota-headers.ts';
 import { type Attachment, emitWithin, needsContext, RequestContext } from './request-context.ts';
@@ -30,7 +30,7 @@ function progress(response: Response): Progress {
   // `headersSent` is true from `writeHead` on, though nothing is sent until the first write.
   if (response._headerSent) return 'streaming';
   // A body that the app is not reading fills its buffer. An empty buffer means that the client is slow.
-  return request.complete || request.readableLength >= request.readableHighWaterMark ? 'working' : 'uploading';
+  return request.complete || !hasRoom(request) ? 'working' : 'uploading';
 }
 
 function onEnded(this: Response): void {
@@ -66,8 +66,8 @@ export function gateHttp1(server: Server, attachment: Attachment): void {
 
   const transport: Transport<Response> = {
     progress,
-    received: (response) =>
-      hasBody(response.req) && !response[AWAITS_CONTINUE] ? bodyReceived(response.req) : undefined,
+    received: ({ req: request, [AWAITS_CONTINUE]: awaitsContinue }) =>
+      hasBody(request) && !awaitsContinue && !request.complete && hasRoom(request) ? bodyReceived(request) : undefined,
     start(response, terms) {
       if (terms.claim) addQuotaHeaders(response, terms.claim.headers);
       if (response[AWAITS_CONTINUE]) invite(response);

@@ -150,11 +150,19 @@ export class Admission implements Issuer {
     return rules.cap ? [rules.cap, ...route.limiters] : route.limiters;
   }
 
-  /** A shared quota must answer first. A cap's slot is kept to the end, so it is not given to a slow upload. */
-  #preconditions({ claim, rules, transport, exchange }: Permit): Promise<unknown> | undefined {
+  /** A shared quota must answer first. */
+  #preconditions(permit: Permit): Promise<unknown> | undefined {
+    const { claim } = permit;
     if (claim?.refusal) return undefined;
-    const received = rules.cap?.isScarce ? transport.received?.(exchange) : undefined;
+    const received = this.#awaitBody(permit);
     return received && claim?.wait ? Promise.all([received, claim.wait]) : (received ?? claim?.wait);
+  }
+
+  /** A cap's slot is kept to the end, so a scarce one is not given to a slow upload. */
+  #awaitBody(permit: Permit): Promise<void> | undefined {
+    if (!permit.rules.cap?.isScarce || permit.awaitedBody) return undefined;
+    permit.awaitedBody = true;
+    return permit.transport.received?.(permit.exchange);
   }
 
   #postpone(permit: Permit, ready: Promise<unknown>, now: number): false {
@@ -163,7 +171,7 @@ export class Admission implements Issuer {
     const resume = (): void => {
       if (!permit.waiting) return;
       const resumedAt = loop.now();
-      permit.upstreamMs -= resumedAt - permit.arrivedAt;
+      permit.upstreamMs -= resumedAt - now;
       this.#resume(permit, () => this.#decide(permit, resumedAt));
     };
     // Deferred, so that a handler's exception is an uncaught exception as usual, and not a rejection.
@@ -181,6 +189,13 @@ export class Admission implements Issuer {
       return this.#begin(permit, limiters, now, passed ? undefined : this.#judge(permit, limiters, now));
     if (permit.claim?.refusal) return this.room.refuse(permit, permit.claim.refusal, now);
     if (now >= permit.deadlineAt) return this.room.shed(permit, 'deadline', now);
+
+    // The cap may have become scarce while it waited for something else.
+    const received = this.#awaitBody(permit);
+    if (received) {
+      this.room.dequeue(permit, true, now);
+      return this.#postpone(permit, received, now);
+    }
 
     const { process } = this;
     let blocker = this.#blocker(permit, limiters, now, passed);

@@ -77,6 +77,8 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
   /** Time that it had already waited on arrival, less any that was no queue's doing. */
   upstreamMs = 0;
   degraded = false;
+  /** It has been held until its body came, which happens once. */
+  awaitedBody = false;
   /** It runs in the slots of the call that it is nested in, and takes none. */
   borrowed = false;
   usage: RequestUsage | undefined = undefined;

@@ -162,6 +162,20 @@ describe('slots', () => {
     expect(Math.max(...notes)).toBeLessThanOrEqual(maxConcurrency);
   });
 
+  test('are not all taken by slow uploads that arrive together and wait for the loop', async () => {
+    const app = await serve({ policy: { routes: [{ ...ONE, maxConcurrency: 2 }], queue: { maxWait: '5s' } } });
+    const [blocker, ...uploads] = times(5, () => app.raw(get('/')));
+    await eventually(() => expect([blocker, ...uploads].every(({ received }) => received.endsWith('ok'))).toBe(true));
+    // The second of these waits for the loop, and so does whatever is read while it does.
+    blocker.socket.write(get('/?block=100') + get('/?block=100'));
+    for (const { socket } of uploads) socket.write(`${post('/one/a?echo', 2)}a`);
+    await eventually(async () => expect(total(await app.ask('state'), 'offered')).toBe(11));
+    await eventually(async () => expect((await app.ask('state')).gates[0].queued).toBe(0));
+    expect((await app.ask('state')).gates.find(({ kind }) => kind === 'rule').inFlight).toBe(1);
+    for (const { socket } of uploads) socket.write('b');
+    await eventually(() => expect(uploads.every(({ received }) => received.endsWith('ab'))).toBe(true));
+  });
+
   test('are each released once when 1,000 clients abort: queued, running or never answered', async () => {
     const app = await serve({ policy: { routes: [{ ...ONE, whenBusy: 'delay' }], queue: PATIENT } });
     const release = await app.occupy();

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { RequestFacts } from '../../base/request.ts';
 import type { Ending, Handle, Progress } from '../../engine/transport.ts';
+import { hasRoom } from '../body.ts';
 import { grpcEnding, isGrpc } from './grpc.ts';
 import type { Deliver } from '../listeners.ts';
 import type { Closable } from '../request-context.ts';
@@ -68,7 +69,7 @@ export class Http2Exchange implements RequestFacts, Closable {
   /** A gRPC stream, or a client that expects 100 Continue, may send no more until it hears from the handler. */
   get awaitsBody(): boolean {
     const { stream, headers } = this;
-    if (stream.endAfterHeaders || stream._readableState?.ended) return false;
+    if (stream.endAfterHeaders || stream._readableState?.ended || !hasRoom(stream)) return false;
     return !isGrpc(headers) && headers.expect === undefined && this.method !== 'CONNECT';
   }
 
