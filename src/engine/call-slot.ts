@@ -34,6 +34,7 @@ export class CallSlot {
   #pass: Link<Work<unknown>> | undefined = undefined;
   #use: Use | undefined = undefined;
   #entered = false;
+  #turn = -1;
   #outer: CallSlot | undefined = undefined;
   #borrower: CallSlot | undefined = undefined;
   #nestedWaiters: Set<CallSlot> | undefined = undefined;
@@ -66,7 +67,8 @@ export class CallSlot {
     const { route, seen, rules } = this.#target;
     const outer = (this.#outer = within?.findLast((slot) => slot.#target === this.#target && slot.running));
     const work = { exchange: this, transport: TRANSPORT, route, request: undefined, terms, rules };
-    if (fastPath.isOpen(route) && !rules.cap && !outer && terms.deadlineAt === Infinity) {
+    if (fastPath.isOpen(route) && !rules.cap?.isScarce && !outer && terms.deadlineAt === Infinity) {
+      if (rules.cap) rules.cap.slots.inFlight++;
       route.passes.spend(terms.rank);
       this.startedAt = route.passes.grantedAt;
       this.#pass = fastPath.follow(work);
@@ -77,6 +79,7 @@ export class CallSlot {
       else if (outer.#borrower) (outer.#nestedWaiters ??= new Set()).add(this);
       else outer.#lendTo(this);
       if (admission.arrive(permit, now)) {
+        this.#turn = fastPath.turn();
         this.decided(undefined);
         admission.keep(permit);
       }
@@ -94,7 +97,7 @@ export class CallSlot {
   }
 
   adopt(permit: Permit): void {
-    this.#pass = undefined;
+    this.#dropPass();
     this.#permit = permit;
   }
 
@@ -102,7 +105,10 @@ export class CallSlot {
   release(ending: Ending): void {
     const { fastPath, host } = this.#calls;
     const permit = this.#permit;
-    if (!permit) return fastPath.settle(this.#pass!);
+    if (!permit) {
+      fastPath.settle(this.#pass!);
+      return this.#dropPass();
+    }
     this.#ending = ending;
     if (this.#borrower) return;
     const { measured } = permit;
@@ -111,11 +117,22 @@ export class CallSlot {
     guarded(host.reporter, 'resource', () => {
       const { route, seen } = this.#target;
       const now = host.loop.now();
-      seen.release(this.#use, now, measured ? now - permit.startedAt : 0, measured ? ending : 'ignored');
-      route.resource!.follow();
+      // What never left the event loop waited for other work on it, and not for the dependency.
+      const telling = measured && this.#turn !== fastPath.turn();
+      seen.release(this.#use, now, measured ? now - permit.startedAt : 0, telling ? ending : 'ignored');
+      route.resource!.follow(now);
     });
     if (measured && !permit.scope) fastPath.renew(permit);
     if (this.#outer) this.#outer.#takeBack(this);
+  }
+
+  /** A pass counts against a cap too, for its one turn of the loop. */
+  #dropPass(): void {
+    const cap = this.#pass?.item.rules.cap;
+    this.#pass = undefined;
+    if (!cap) return;
+    cap.slots.inFlight--;
+    this.#calls.admission.resources.wake();
   }
 
   #lendTo(nested: CallSlot): void {

@@ -58,6 +58,7 @@ export class FastPath {
   readonly #granted = new Set<Passes>();
   readonly #unfinished = new Chain<Work<unknown>>();
   #collecting = false;
+  #turns = 0;
 
   constructor(host: Host, admission: Admission) {
     this.#host = host;
@@ -90,9 +91,15 @@ export class FastPath {
 
   /** For work with a pass that has not ended yet. */
   follow(work: Work<unknown>): Link<Work<unknown>> {
+    this.turn();
+    return this.#unfinished.push(work);
+  }
+
+  /** A number that is the same until the event loop has turned. */
+  turn(): number {
     if (!this.#collecting) this.#host.loop.defer(this.#collect);
     this.#collecting = true;
-    return this.#unfinished.push(work);
+    return this.#turns;
   }
 
   /** Work that was followed has ended within its turn. */
@@ -103,6 +110,7 @@ export class FastPath {
 
   readonly #collect = (): void => {
     this.#collecting = false;
+    this.#turns++;
     for (let link; (link = this.#unfinished.first);) {
       const { exchange, transport, route, terms } = link.item;
       this.#unfinished.remove(link);
