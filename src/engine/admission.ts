@@ -42,7 +42,7 @@ export class Admission implements Issuer {
     this.#callerOf = callerOf;
     this.room = new WaitingRoom(host, this.recorder, policy.queue);
     this.dispatcher = new Dispatcher(host.loop, {
-      expire: (now) => this.#askQueues(() => this.room.expire(now, this.#spare)),
+      expire: (now) => this.#askQueues(() => this.room.expire(now, this.#retry)),
       readyInMs: (now) => this.#readyInMs(now),
       startNext: (now) => this.#startNext(now),
       pending: () => this.process.requests,
@@ -252,10 +252,10 @@ export class Admission implements Issuer {
   }
 
   /** Deferred, so that the handler's exceptions are not taken for the queue's. */
-  readonly #spare = (permit: Permit, limiter: Limiter): void => {
+  readonly #retry = (permit: Permit, passed: Limiter | undefined): void => {
     const { loop } = this.#host;
-    this.room.dequeue(permit, false, loop.now());
-    loop.defer(() => permit.waiting && this.#resume(permit, () => this.#decide(permit, loop.now(), limiter)));
+    this.room.dequeue(permit, true, loop.now());
+    loop.defer(() => permit.waiting && this.#resume(permit, () => this.#decide(permit, loop.now(), passed)));
   };
 
   #readyInMs(now: number): number {

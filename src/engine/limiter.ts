@@ -34,7 +34,7 @@ export interface Limiter {
   wouldShed(now: number): boolean;
   /** Whether this work may pass, though the limiter is closed or has waiters. */
   waives?(permit: Permit): boolean;
-  /** Whether this waiter may not need what is limited, and so is to start when it would have been refused. */
+  /** Whether this work may not need what is limited. It then waits briefly, near the head, and is never refused here. */
   doubts?(permit: Permit): boolean;
 }
 

@@ -42,6 +42,8 @@ export interface Work<Exchange> {
 
 export interface QueuedPermit extends Waiter {
   readonly permit: Permit;
+  /** Whether its limiter doubted it when it joined. */
+  readonly doubted: boolean;
 }
 
 export interface Issuer {

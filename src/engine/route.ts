@@ -2,6 +2,7 @@ import { PRIORITIES } from '../base/priority.ts';
 import { Baseline } from '../limit/saturation/baseline.ts';
 import { Passes } from './fast-path.ts';
 import type { Limiter } from './limiter.ts';
+import { Evidence } from './resources/evidence.ts';
 import type { ResourceLimiter } from './resources/resource-limiter.ts';
 import type { RouteUse } from './resources/usage.ts';
 import { RouteLimiter } from './route-limiter.ts';
@@ -22,8 +23,8 @@ export class Route {
   uses: readonly RouteUse[] = [];
   /** The resource of which each piece of its work takes one slot: a guard's own, or an inferred one. */
   resource: ResourceLimiter | undefined = undefined;
-  /** The log of the odds that its latency holds a queue. */
-  evidence = 0;
+  /** Whether its latency holds the queue of a resource that cannot be seen. */
+  readonly evidence = new Evidence();
   /** Event-loop time for one request, learned while requests queue for the loop. */
   loopMs = 0;
   /** The part of that which follows its last await. */

@@ -54,7 +54,7 @@ export class Running {
     }
     permit.end(now);
     // Counting and learning come last, so that a fault in them leaks nothing.
-    const seenMs = permit.usage?.end(now) ?? 0;
+    const seenMs = permit.usage?.end(now);
     route.passes.latencyMs = now - startedAt;
     route.tally(permit.rank).complete(now - permit.arrivedAt);
     if (ending === 'ignored' || !measured) return;
@@ -85,8 +85,8 @@ export class Running {
 
     if (progress === 'streaming' && permit.measured) {
       route.limiter.noteAnswered(startedAt);
-      // The sweep comes late, so this is a fair baseline and no evidence of a queue.
-      route.baseline.learn(now, ageMs);
+      if (permit.request) this.#resources.inference.complete(route, now, ageMs, permit.usage?.seenMs(now), true);
+      else route.baseline.learn(now, ageMs);
     }
     const longLived = permit.rules.longLived || ageMs > longLivedAfterMs(route);
     if (progress === 'streaming' || longLived) {
@@ -94,8 +94,6 @@ export class Running {
       else this.end(permit, now, 'ignored');
     } else if (progress === 'uploading') permit.keepOnly(TENURE.whole, now);
     else if (!permit.measured) permit.resume(now);
-    else if (permit.request)
-      this.#resources.inference.noteRunning(route, now, ageMs - (permit.usage?.seenMs(now) ?? 0));
   }
 
   #abandon(permit: Permit, now: number): void {

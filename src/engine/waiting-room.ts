@@ -1,3 +1,4 @@
+import { rankOf } from '../base/priority.ts';
 import type { Reason, Refusal } from '../base/refusal.ts';
 import { guarded } from '../base/reporter.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -12,6 +13,8 @@ export const SWEEP_MS = 20;
 const LEAST_REFUSAL_BATCH = 32;
 /** What reading a request and writing its answer take. */
 const LEAST_COST_MS = 0.05;
+/** Work that may not need what it waits for goes ahead of all that is likely to be shed, and waits less than any client. */
+const DOUBTED = { rank: rankOf('high'), waitMs: 800 };
 
 /** Holds work that cannot start yet, says who goes next, and turns away what has waited too long. */
 export class WaitingRoom {
@@ -40,12 +43,15 @@ export class WaitingRoom {
       this.shed(loser, 'queue-full', now, limiter);
       if (loser === permit) return;
     }
-    const { rank, caller, route, rules } = permit;
+    const { caller, route, rules } = permit;
     const maxWaitMs = rules.maxWaitMs ?? this.bounds.maxWaitMs;
-    const patient = rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined;
     const costMs = LEAST_COST_MS + limiter.costMs(route);
+    const doubted = limiter.doubts?.(permit) === true;
+    const terms = doubted
+      ? { rank: Math.min(permit.rank, DOUBTED.rank), patient: true, maxWaitMs: DOUBTED.waitMs }
+      : { rank: permit.rank, patient: rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined, maxWaitMs };
     if (!permit.waiting) permit.wait(this.#host.captureScope());
-    permit.enqueue(limiter, { permit, rank, caller, route, costMs, patient, queuedAt: now, maxWaitMs }, now);
+    permit.enqueue(limiter, { permit, caller, route, costMs, doubted, queuedAt: now, ...terms }, now);
     this.limiters.add(limiter);
     this.#limitWait(permit, maxWaitMs, now);
   }
@@ -77,13 +83,15 @@ export class WaitingRoom {
     return best;
   }
 
-  /** Refuses a batch of what has waited too long. */
-  expire(now: number, spare: (permit: Permit, limiter: Limiter) => void): void {
+  /** Refuses a batch of what has waited too long. What was doubted goes to `retry`, with the limiter that it may pass. */
+  expire(now: number, retry: (permit: Permit, passed: Limiter | undefined) => void): void {
     for (const limiter of this.limiters) {
       const most = LEAST_REFUSAL_BATCH + limiter.queue.size / 16;
-      for (let count = 0, permit; count < most && (permit = limiter.queue.overdue(now)?.permit); count++) {
+      for (let count = 0, waiter; count < most && (waiter = limiter.queue.overdue(now)); count++) {
+        const { permit, doubted } = waiter;
         if (permit.transport.progress(permit.exchange) === 'gone') this.cancel(permit);
-        else if (limiter.doubts?.(permit)) spare(permit, limiter);
+        else if (limiter.doubts?.(permit)) retry(permit, limiter);
+        else if (doubted) retry(permit, undefined);
         else this.shed(permit, limiter.reason, now, limiter);
       }
     }

@@ -8,6 +8,7 @@ const SPIKE_MS = 400;
 const SURGE_WAITERS = 160;
 /** Short waits empty the queue now and then. That ends no overload that has refused work this recently. */
 const GAP_MS = 200;
+const GROWTH_MEMORY = 128;
 
 /**
  * Tells overload from a burst, for a queue that is not empty. A burst peaks at once and drains, and a
@@ -25,14 +26,19 @@ export class OverloadDetector {
   #servedAt = 0;
   #lostAt = 0;
   #gapMs = 0;
+  /** Of the latest joins and starts, the share by which joins outnumber starts. */
+  #growth = 0;
 
   /** Call when an empty queue is joined. Returns false if this is a gap in an overload, and no new backlog. */
   begin(now: number): boolean {
     if (this.state === 'overloaded' && now - this.#lostAt < Math.max(GAP_MS, 8 * this.#gapMs)) return false;
-    this.state = 'calm';
-    this.#since = this.#servedAt = now;
-    this.#joined = this.#served = this.#peak = this.#gapMs = 0;
+    this.#restart(now, 0);
     return true;
+  }
+
+  /** Call when the limit is known to be right. What queued behind a wrong one is no overload, if it is draining. */
+  reconsider(now: number, size: number): void {
+    if (this.#growth < 0) this.#restart(now, size);
   }
 
   leave(now: number, served: boolean): void {
@@ -40,6 +46,7 @@ export class OverloadDetector {
     else {
       this.#gapMs += (now - this.#servedAt - this.#gapMs) / Math.min(++this.#served, 128);
       this.#servedAt = now;
+      this.#growth += (-1 - this.#growth) / GROWTH_MEMORY;
     }
   }
 
@@ -52,6 +59,7 @@ export class OverloadDetector {
     // Those who gave up or timed out still count: they are demand that was not met.
     const unmet = ++this.#joined - this.#served;
     const ageMs = now - this.#since;
+    this.#growth += (1 - this.#growth) / GROWTH_MEMORY;
     if (ageMs < BURST_MS || now < this.burstUntil) this.#peak = Math.max(this.#peak, unmet);
     if (ageMs < HARMLESS_MS || unmet <= this.#peak * 1.05 + 2 || this.state === 'overloaded') return;
     this.#peak = unmet;
@@ -60,5 +68,12 @@ export class OverloadDetector {
     const beyondChance = unmet >= Math.min(25, 3 * Math.sqrt(this.#joined));
     this.state =
       ageMs >= (unmet >= SURGE_WAITERS ? SPIKE_MS / 2 : SPIKE_MS) && beyondChance ? 'overloaded' : 'straining';
+  }
+
+  #restart(now: number, size: number): void {
+    this.state = 'calm';
+    this.#since = this.#servedAt = now;
+    this.#joined = this.#peak = size;
+    this.#served = this.#gapMs = 0;
   }
 }

@@ -20,6 +20,8 @@ const EBBING = { reserveShare: 0.75, patience: 1.6 };
 /** Work that waits for a limit: by class, then fairly by caller and route. It says who has waited too long. */
 export class WaitQueue<W extends Waiter> {
   size = 0;
+  /** Those that wait, and all that have ever left unserved. */
+  unmet = 0;
   /** False while the queue may be no sign of overload, as when its limit is an experiment. */
   mayShed = true;
   /** Bounds the waits of all but patient work, overload or not. */
@@ -40,6 +42,12 @@ export class WaitQueue<W extends Waiter> {
     return this.#queues.findIndex((queue) => queue !== undefined && queue.size > 0);
   }
 
+  /** When the longest waiter joined, or Infinity. */
+  get oldestAt(): number {
+    const firsts = this.#queues.flatMap((queue) => [queue?.patient.first, queue?.impatient.first]);
+    return Math.min(...firsts.map((first) => first?.item.queuedAt ?? Infinity));
+  }
+
   get overloaded(): boolean {
     return this.mayShed && this.#detector.state === 'overloaded';
   }
@@ -49,12 +57,19 @@ export class WaitQueue<W extends Waiter> {
     return this.stalled ? 0 : this.#detector.intervalMs(now);
   }
 
+  /** Follows a limit that is at times an experiment. */
+  setProven(proven: boolean, now: number): void {
+    if (proven && !this.mayShed) this.#detector.reconsider(now, this.size);
+    this.mayShed = proven;
+  }
+
   expectBurst(until: number): void {
     this.#detector.burstUntil = until;
   }
 
   add(waiter: W, now: number): Place<W> {
     if (this.size++ === 0 && this.#detector.begin(now)) this.#lostShares.fill(0);
+    this.unmet++;
     this.#detector.join(now);
     if (this.#detector.state !== 'calm') this.strainedAt = now;
     return (this.#queues[waiter.rank] ??= new FairQueue<W>()).add(waiter);
@@ -64,6 +79,7 @@ export class WaitQueue<W extends Waiter> {
     const { rank } = place.byAge.item;
     this.#queues[rank]!.remove(place);
     this.size--;
+    if (served) this.unmet--;
     this.#detector.leave(now, served);
     this.#lostShares[rank]! += (Number(!served) - this.#lostShares[rank]!) / 64;
   }

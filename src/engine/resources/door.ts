@@ -38,6 +38,7 @@ export class Door implements Limiter {
 
   constructor(resource: Resource) {
     this.#resource = resource;
+    resource.waitQueues.push(this.queue);
   }
 
   get name(): string {
@@ -57,7 +58,7 @@ export class Door implements Limiter {
     // By Little's law, so many reservations are on their way when the resource is just full.
     const onTheWay = (limit * this.#recentReservedMs) / Math.max(this.recentMs, 1);
     const expected = this.#waiting + Math.min(inFlight - limit, 0) + this.#reserved.inFlight - onTheWay;
-    return expected < limit && this.#waiting < 2 * limit ? 0 : Infinity;
+    return expected < limit ? 0 : Infinity;
   }
 
   costMs(route: Route): number {
@@ -79,10 +80,6 @@ export class Door implements Limiter {
     return now - this.#openAt > SHADOW_MS;
   }
 
-  doubts(): boolean {
-    return !this.#resource.mayShed && this.#resource.saturation.doubtful;
-  }
-
   unreserve(use: RequestUse, now: number): void {
     this.#reserved.add(now, -use.reserved);
     use.reserved = 0;
@@ -95,7 +92,7 @@ export class Door implements Limiter {
 
   /** Call after the resource has been reviewed. */
   review(now: number): void {
-    const { busyMs, mayShed, patienceMs, limit } = this.#resource;
+    const { busyMs, mayShed, refuseAfterMs, limit } = this.#resource;
     const before = this.#faded;
     const kept = 0.5 ** ((now - before.at) / HALF_LIFE_MS);
     this.#reserved.settle(now);
@@ -106,7 +103,7 @@ export class Door implements Limiter {
       use.recentMs *= kept;
       use.tie();
     }
-    this.queue.mayShed = limit < Infinity && mayShed;
-    this.queue.patienceMs = mayShed ? Infinity : patienceMs;
+    this.queue.setProven(limit < Infinity && mayShed, now);
+    this.queue.patienceMs = refuseAfterMs;
   }
 }

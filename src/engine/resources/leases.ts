@@ -101,9 +101,9 @@ export class LeaseQueue {
       this.#grant(lease, now);
       return lease;
     }
-    const stepMs = this.#resource.patienceMs;
-    const arrivedAt = use ? owner!.arrivedAt : now + (this.#resources.knowsEveryRequest(now) ? stepMs : 0);
-    lease.key = nested ? -Infinity : arrivedAt - (rank <= CRITICAL ? 2 * stepMs : 0);
+    const { patienceMs } = this.#resource.saturation;
+    const arrivedAt = use ? owner!.arrivedAt : now + (this.#resources.knowsEveryRequest(now) ? patienceMs / 2 : 0);
+    lease.key = nested ? -Infinity : arrivedAt - (rank <= CRITICAL ? patienceMs : 0);
     lease.order = this.#asked++;
     this.#waiters.push(lease);
     this.size++;
@@ -149,7 +149,9 @@ export class LeaseQueue {
   #mayGrant(lease: Lease, now: number): boolean {
     const { slots, size } = this.#resource;
     if (slots.closedForMs(now) === 0 || this.#isOpenToAll()) return true;
-    return slots.inFlight < size && (lease.key === -Infinity || now - lease.askedAt > 2 * this.#resource.patienceMs);
+    return (
+      slots.inFlight < size && (lease.key === -Infinity || now - lease.askedAt > this.#resource.saturation.patienceMs)
+    );
   }
 
   #grantWaiters(now: number): void {

@@ -1,3 +1,4 @@
+import { rankOf } from '../../base/priority.ts';
 import type { Slots } from '../../limit/slots.ts';
 import { WaitQueue } from '../../queue/wait-queue.ts';
 import { type Limiter, TENURE } from '../limiter.ts';
@@ -5,8 +6,7 @@ import type { Permit, QueuedPermit } from '../permit.ts';
 import type { Route } from '../route.ts';
 import type { Resource } from './resource.ts';
 
-import { P } from '../../base/p.ts';
-const CRITICAL = 1;
+const CRITICAL = rankOf('critical');
 /** The share of an inferred resource that goes to classes that would get none, so that a wrong guess shows. */
 const TRICKLE = 0.05;
 
@@ -24,6 +24,7 @@ export class ResourceLimiter implements Limiter {
     this.resource = resource;
     this.slots = resource.slots;
     resource.queue = this.queue;
+    resource.waitQueues.push(this.queue);
   }
 
   get name(): string {
@@ -38,8 +39,8 @@ export class ResourceLimiter implements Limiter {
   closedForMs(now: number, rank: number): number {
     const { limit } = this;
     // Work that only an inference holds back can get past it, so critical work counts only its own kind.
-    if (limit === Infinity || (rank <= CRITICAL && this.resource.kind === 'inferred' && this.#critical < limit * P.cs)) return 0;
-    return this.slots.closedForMs(now);
+    const passes = rank <= CRITICAL && this.resource.kind === 'inferred' && this.#critical < limit;
+    return passes || limit === Infinity ? 0 : this.slots.closedForMs(now);
   }
 
   costMs(route: Route): number {
@@ -66,15 +67,14 @@ export class ResourceLimiter implements Limiter {
   }
 
   doubts({ route, request }: Permit): boolean {
-    if (this.resource.saturation.doubtful) return true;
-    return request !== undefined && (route.resource !== this || route.evidence < P.kept);
+    return request !== undefined && (route.resource !== this || !route.evidence.proven);
   }
 
   /** Call after the resource has been reviewed. */
-  follow(): void {
-    const { mayShed, patienceMs } = this.resource;
+  follow(now: number): void {
+    const { mayShed, refuseAfterMs } = this.resource;
     const limited = this.limit < Infinity;
-    this.queue.mayShed = limited && mayShed;
-    this.queue.patienceMs = limited && !mayShed ? patienceMs : Infinity;
+    this.queue.setProven(limited && mayShed, now);
+    this.queue.patienceMs = refuseAfterMs;
   }
 }

@@ -1,4 +1,3 @@
-import { P } from '../../base/p.ts';
 import type { ControllerKind } from '../../limit/controller.ts';
 import type { Baseline } from '../../limit/saturation/baseline.ts';
 import { type Environment, Saturation } from '../../limit/saturation/saturation.ts';
@@ -27,9 +26,6 @@ export interface Users {
   forgetBaselines(): void;
 }
 
-/** The least time that clients plausibly wait, and the same in latencies for work that is slow in any case. */
-const PATIENCE = { ms: 800, latencies: 6 };
-
 /** Something that work holds slots of. Its limit is its size, or less if what is behind it saturates first. */
 export class Resource implements Load, Environment {
   name: string;
@@ -38,6 +34,8 @@ export class Resource implements Load, Environment {
   readonly saturation = new Saturation(this);
   /** Where work waits for a slot. */
   queue: { readonly size: number } = { size: 0 };
+  /** Where permits wait because of it. */
+  readonly waitQueues: Pick<Load, 'oldestAt' | 'unmet'>[] = [];
   #size: number;
   readonly #surroundings: Surroundings;
   readonly #users: Users;
@@ -77,12 +75,12 @@ export class Resource implements Load, Environment {
 
   /** Whether work that cannot get a slot is surely more than the resource can do. */
   get mayShed(): boolean {
-    return this.limit === this.#size || this.saturation.confirmed || this.#surroundings.loopFull;
+    return this.limit === this.#size || this.saturation.proven || this.#surroundings.loopFull;
   }
 
-  /** How long work may wait for a limit that could be wrong. */
-  get patienceMs(): number {
-    return Math.max(this.saturation.doubtful ? P.pat : PATIENCE.ms, PATIENCE.latencies * this.saturation.unloadedMs);
+  /** How long work waits before it is refused, while the queue may not shed. */
+  get refuseAfterMs(): number {
+    return this.mayShed ? Infinity : this.saturation.refuseAfterMs;
   }
 
   /** Whether it looks saturated, with no limit to show that. */
@@ -104,6 +102,16 @@ export class Resource implements Load, Environment {
 
   get usualPerMs(): number {
     return this.#users.usualPerMs;
+  }
+
+  get unmet(): number {
+    let unmet = this.waitQueues.some((queue: object) => queue === this.queue) ? 0 : this.waiting;
+    for (const queue of this.waitQueues) unmet += queue.unmet;
+    return unmet;
+  }
+
+  get oldestAt(): number {
+    return Math.min(...this.waitQueues.map(({ oldestAt }) => oldestAt));
   }
 
   wallNow(): number {

@@ -4,7 +4,7 @@ import type { Dispatcher } from '../../loop/dispatcher.ts';
 import type { Host } from '../host.ts';
 import type { Route } from '../route.ts';
 import type { ResourceSnapshot } from '../snapshot.ts';
-import { Inference } from './inference.ts';
+import { Inference, type Tracing } from './inference.ts';
 import { LeaseQueue } from './leases.ts';
 import { type Registry, SeenResource } from './seen-resource.ts';
 
@@ -23,7 +23,7 @@ const NOTABLE_WAIT_MS = 25;
 const TRACING_MS = 3000;
 
 /** All the resources of a process, seen and inferred, and whether requests are traced to them. */
-export class Resources implements Registry {
+export class Resources implements Registry, Tracing {
   controller: ControllerKind = 'aimd';
   enforcing = true;
   loopFull = false;
@@ -53,9 +53,8 @@ export class Resources implements Registry {
     return LOOP_TURNS * this.#dispatcher.delayMs();
   }
 
-  /** Whether requests may be spending time at seen resources without the engine's knowing which. */
-  get blind(): boolean {
-    return !this.tracing && this.#host.loop.now() - this.#busyAt < TRACING_MS && this.#listed.size > 0;
+  get anySeen(): boolean {
+    return this.#listed.size > 0 && this.#host.loop.now() - this.#busyAt < TRACING_MS;
   }
 
   wallNow(): number {
@@ -87,6 +86,7 @@ export class Resources implements Registry {
     for (let copy = 2; this.#listed.has(seen.resource.name); copy++) seen.resource.name = `${name} #${copy}`;
     this.#listed.set(seen.resource.name, seen);
     seen.listed = true;
+    this.#busyAt = seen.usedAt;
   }
 
   tick(now: number, routes: Iterable<Route>, loopFull: boolean): void {

@@ -69,9 +69,8 @@ export class SeenResource implements Users {
     if (baseline.samples > 0) this.resource.complete(now, heldMs, baseline, 0, ending === 'success');
     if (ending !== 'success') return;
     this.#baseline.count(now);
-    if (saturation.mayTeach(this.#baseline)) this.#baseline.learn(now, heldMs);
-    if (own && saturation.mayTeach(own)) own.learn(now, heldMs);
-    else if (young) own.learn(now, heldMs / saturation.stretch);
+    saturation.teach(this.#baseline, now, heldMs);
+    if (own) saturation.teach(own, now, heldMs);
   }
 
   review(now: number): void {

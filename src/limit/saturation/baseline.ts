@@ -1,5 +1,7 @@
 /** A baseline averages over this long a time, or this many samples if they take longer. */
 const MEMORY = { ms: 4000, samples: 128 };
+/** The usual rate has a longer memory, so that load which ramps up still counts as a surge. */
+const RATE_MEMORIES = 5;
 /** Until there are samples to say otherwise, latency is taken to spread by this share of its mean. */
 const PRIOR = { spread: 0.6, samples: 2 };
 /** Timers and the event loop add about this much to any latency. */
@@ -36,7 +38,7 @@ export class Baseline {
   /** Call for every success, whether or not its latency is learned. */
   count(now: number): void {
     const gapMs = this.#count === 0 ? 0 : now - this.#countedAt;
-    const kept = this.#memoryMs / (this.#memoryMs + gapMs);
+    const kept = 1 / (1 + gapMs / (RATE_MEMORIES * this.#memoryMs));
     this.#countedAt = now;
     this.#count = kept * this.#count + 1;
     this.#spanMs = kept * this.#spanMs + gapMs;
@@ -47,10 +49,13 @@ export class Baseline {
     const gapMs = now - this.#lastAt;
     const ageMs = now - this.#firstAt;
     this.#lastAt = now;
-    if (!this.established && ageMs > Math.max(ESTABLISHED.ms, ESTABLISHED.latencies * this.meanMs)) this.established = this.hasPast = true;
+    if (!this.established && ageMs > Math.max(ESTABLISHED.ms, ESTABLISHED.latencies * this.meanMs))
+      this.established = this.hasPast = true;
     // Weighing by time keeps the quick first answers of a rush from outvoting the past.
     const byCount = 1 / Math.min(this.samples, MEMORY.samples);
-    const weight = this.established ? Math.min(byCount, (2 * gapMs) / Math.min(ageMs, this.#memoryMs)) : 1 / this.samples;
+    const weight = this.established
+      ? Math.min(byCount, (2 * gapMs) / Math.min(ageMs, this.#memoryMs))
+      : 1 / this.samples;
     const stepMs = latencyMs - this.meanMs;
     this.meanMs += weight * stepMs;
     this.#variance = (1 - weight) * (this.#variance + weight * stepMs * stepMs);

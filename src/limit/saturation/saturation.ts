@@ -1,26 +1,23 @@
-import { P } from '../../base/p.ts';
 import { type Controller, type ControllerKind, createController } from '../controller.ts';
 import type { Baseline } from './baseline.ts';
 import { untilCommonInstant } from './common-instant.ts';
-import { compare, hasDrifted, isBeyond, LEAST_STEP, limitFor, type Sample } from './verdicts.ts';
+import {
+  afterHold,
+  afterLower,
+  afterRaise,
+  afterSearch,
+  drainLimit,
+  heldOn,
+  hold,
+  isPromising,
+  type Named,
+  type Phase,
+  type Step,
+  verify,
+} from './phases.ts';
+import { ALIKE, compare, isBeyond, pressureOf, type Sample } from './verdicts.ts';
 import { type Completion, type Conditions, type Suspicion, Watch } from './watch.ts';
 import { type Load, SampleWindow } from './window.ts';
-
-/** Why a resource is being probed. `verify` means that it is known to be saturated, and only its knee is in doubt. */
-type Cause = 'surge' | 'cold' | 'backlog' | 'drift' | 'verify';
-
-/** docs/control.md draws these. */
-export type Phase =
-  /** No limit. A probe may be due. */
-  | { readonly name: 'watch'; readonly probeAt: number }
-  /** Measures a limit that is thought to be too high. `low` is the measurement before, if the limit has been raised. */
-  | { readonly name: 'high'; readonly cause: Cause; readonly low?: Sample }
-  /** Measures a lower limit, to learn whether throughput follows. */
-  | { readonly name: 'low'; readonly cause: Cause; readonly high: Sample; readonly earlier?: Sample }
-  /** The controller keeps the limit just above the knee, at which the resource gave `throughput`. */
-  | { readonly name: 'hold'; readonly throughput: number; readonly probeAt: number; readonly cause: Cause };
-
-type Named<Name> = Extract<Phase, { name: Name }>;
 
 export interface Environment extends Conditions {
   readonly controller: ControllerKind;
@@ -31,66 +28,78 @@ export interface Environment extends Conditions {
   forgetBaselines(): void;
 }
 
-const WATCHING: Phase = { name: 'watch', probeAt: Infinity };
-/** A probe halves or doubles the concurrency. A smaller step would take far longer to measure. */
-const STEP = 2;
-/** The relative errors at which a measurement ends. */
-const PRECISION = { probe: P.ep, hold: 0.04 };
-/** Work waits on a mere suspicion, so after this many latencies a probe makes do with twice the error. */
-const PROBE_LATENCIES = 4;
-const LEAST_WINDOW = { ms: 20, successes: 6 };
-/** A baseline from a healthy past is checked only if the overload lasts, since a probe costs throughput. */
+const WATCHING: Phase = { name: 'watch' };
+/** A shorter measurement would mostly show the limit before it. Nothing waits on a hold, so that takes twice as long. */
+const LEAST_WINDOW = { ms: 20, successes: 6, latencies: 1.5 };
+/** The relative errors at which a measurement ends. Work waits on a search, and a verified limit need hardly move. */
+const PRECISION = { search: 0.12, probe: 0.06, hold: 0.04, verified: 0.018 };
+/** A probe that has had this much ends whatever its error, since the safe next step is known. */
+const LONGEST_PROBE = { ms: 700, successes: 12 };
+/** In standard errors. It is tested at every completion, so a lower bound would often be passed by chance. */
+const PLAINLY = 4.5;
+/** How long work may wait for a limit that is not yet proven: time for a search and a probe, and less than clients give. */
+const PATIENCE = { ms: 2000, latencies: 6 };
+/** A knee is checked only if the overload lasts, since that costs throughput. */
 const VERIFY_AFTER_MS = 15_000;
 /** The limit is lifted once it has held nothing back for this long. */
 const CALM = { ms: 2000, latencies: 10 };
-/** It is lifted too if nothing has ended for this long. */
-const STALL = { ms: 500, latencies: 5 };
+/** A saturated resource keeps up its pace. One that misses so many completions, for longer than a pause, has not. */
+const STALL = { completions: 24, ms: 250 };
+/** After a false alarm, the next needs more in flight. That fades by half in this time. */
+const FALSE_ALARM_HALF_LIFE_MS = 60_000;
+/** A baseline with fewer samples goes on learning under a limit. */
+const YOUNG_SAMPLES = 3;
 
 /**
- * Finds and holds the concurrency limit of a resource whose capacity is unknown. Latency only raises the suspicion.
- * The proof is that a lower limit keeps the throughput of a higher one, measured in that order, so that a resource
- * that is steadily slowing down cannot pass for a saturated one.
+ * Finds and holds the concurrency limit of a resource whose capacity is unknown. A limit is set early, on suspicion,
+ * but at first it only delays. The excess is shed once it is proven that more concurrency buys only latency.
  */
 export class Saturation {
   phase: Phase = WATCHING;
   limit = Infinity;
   /** What the watch last found. */
   suspicion: Suspicion = 'none';
-  /** Latency over baseline, as last measured or as expected after a change. */
+  /** Latency over baseline, as last measured. */
   stretch = 1;
+  /** The mean baseline of recent work. */
+  baselineMs = 0;
 
   readonly #environment: Environment;
   readonly #watch = new Watch();
   readonly #window = new SampleWindow();
   #controller: Controller | undefined = undefined;
-  /** The stretch with no queue. Only probes move it, so it cannot creep. */
-  #unloaded = 1;
-  #baselineMs = 0;
-  /** Whether the baselines came from a healthy past when the limit was set. */
-  #established = false;
-  #completedAt = 0;
-  /** True until work from before a cut has left. */
-  #settling = false;
+  /** Completions per millisecond when the limit was set. */
+  #alarmPerMs = 0;
+  /** Whether the evidence so far leans toward saturation. */
+  #promising = false;
+  /** When the limit last moved, until the work from before then has left. */
+  #movedAt: number | undefined = undefined;
+  /** The latest start of any work that has ended. */
+  #lastStartAt = 0;
+  #succeededAt = 0;
   #boundAt = 0;
+  #verifyAt = Infinity;
+  /** The factor of the last rise, in a run of rises that left the resource idle. */
+  #rise = 1;
+  #falseAlarm = { at: 0, inFlight: 0 };
 
   constructor(environment: Environment) {
     this.#environment = environment;
   }
 
-  /** Whether more concurrency is known not to help. Until then, the excess waits and is not refused. */
-  get confirmed(): boolean {
+  /** Whether more concurrency is known not to help. */
+  get proven(): boolean {
     const { phase } = this;
-    return phase.name === 'hold' || (phase.name === 'low' && (phase.cause === 'verify' || phase.cause === 'drift'));
+    return phase.name === 'hold' || phase.name === 'calibrate' || (phase.name === 'lower' && phase.proven);
   }
 
-  /** Whether nothing so far speaks for the limit but a rise in latency. */
-  get doubtful(): boolean {
-    const { phase } = this;
-    if (phase.name === 'watch' || this.confirmed) return false;
-    if (phase.name === 'low' && this.#window.successes >= LEAST_WINDOW.successes && !this.#settling) {
-      return (LEAST_STEP * this.#window.latencyMs) / this.#window.workMs > phase.high.stretch;
-    }
-    return phase.cause === 'backlog' || !this.#watch.flat;
+  /** Until the limit is proven, work is refused after this wait. If the limit is in doubt, it is lifted instead. */
+  get refuseAfterMs(): number {
+    return this.#promising && !this.proven ? this.patienceMs : Infinity;
+  }
+
+  get patienceMs(): number {
+    return Math.max(PATIENCE.ms, PATIENCE.latencies * this.baselineMs);
   }
 
   /** Whether latencies are free of queueing, as far as is known. */
@@ -98,197 +107,188 @@ export class Saturation {
     return this.phase === WATCHING && this.suspicion === 'none';
   }
 
+  /** Whether a latency can be judged by its baseline. While those are in doubt, a probe moves it either way. */
+  get comparable(): boolean {
+    const { phase } = this;
+    if (phase.name === 'lower' || phase.name === 'calibrate') return false;
+    return (phase.name !== 'search' && phase.name !== 'raise') || phase.alarm.established;
+  }
+
   get latencyMs(): number {
-    return this.#baselineMs * this.stretch;
+    return this.baselineMs * this.stretch;
   }
 
-  get unloadedMs(): number {
-    return this.#baselineMs * this.#unloaded;
-  }
-
-  /** A baseline that began with the quickest few must go on learning, or all that follows would look slow. */
-  mayTeach(baseline: Baseline): boolean {
-    if (this.healthy || baseline.samples === 0) return true;
-    return this.limit === Infinity && !baseline.established && !this.#watch.established && !this.#watch.flat;
+  /** Lets a baseline learn from a success, less any queue in it. `queued` is false if it may have met none. */
+  teach(baseline: Baseline, now: number, latencyMs: number, queued = true): void {
+    const watch = this.#watch;
+    const { name } = this.phase;
+    // A baseline that began with the quickest few must go on learning, or all that follows would look slow.
+    const warming = name === 'watch' && !baseline.established && !watch.established && !watch.flat;
+    if (this.healthy || warming || name === 'calibrate') baseline.learn(now, latencyMs);
+    else if (baseline.samples < YOUNG_SAMPLES) {
+      baseline.learn(now, queued && name !== 'watch' ? latencyMs / Math.max(1, this.stretch) : latencyMs);
+    }
   }
 
   /** So much work that was already in flight has come to count as the resource's, or has ceased to. */
   adopt(now: number, load: Load, count: number): void {
-    this.#watch.adopt(count);
-    if (this.phase.name === 'high' && Math.abs(count) > this.limit / 4) this.#move(now, load, this.limit);
+    this.#watch.adopt(now, load, count);
+    this.#window.adopt(count);
   }
 
   record(now: number, load: Load, completion: Completion): void {
-    const { phase } = this;
+    const { name } = this.phase;
     const { latencyMs, baselineMs, succeeded } = completion;
-    this.#baselineMs += (baselineMs - this.#baselineMs) / (this.#baselineMs === 0 ? 1 : 32);
-    if (succeeded) this.#completedAt = now;
-    if (phase.name === 'watch') this.#observe(now, load, completion, phase);
-    else this.#window.add(latencyMs, baselineMs, succeeded);
-    if (phase.name === 'high') this.#watch.add(now, load, completion);
+    this.baselineMs += (baselineMs - this.baselineMs) / (this.baselineMs === 0 ? 1 : 32);
+    if (succeeded) this.#succeededAt = now;
+    this.#lastStartAt = Math.max(this.#lastStartAt, now - latencyMs);
+    if (name === 'watch') this.#observe(now, load, completion);
+    else this.#window.add(now, latencyMs, baselineMs, succeeded);
+    if (name === 'drain') this.#watch.add(now, load, completion);
     this.review(now, load);
   }
 
   /** Call on a timer too, since an overloaded resource may complete nothing. */
   review(now: number, load: Load): void {
     const { phase } = this;
-    if (phase.name === 'watch') {
-      if (now >= phase.probeAt) this.#suspect(now, load, 'backlog');
-      return;
-    }
+    if (phase.name === 'watch') return;
     if (load.waiting > 0) {
       this.#window.binding = true;
       this.#boundAt = now;
     }
-    if (!this.#environment.mayLimit || this.#isCalm(now) || this.#isStalled(now, load)) return this.lift(now, load, false);
-    if (phase.name === 'high' && !phase.low && this.#reviewBacklog(now, load, phase)) return;
-    if (this.#settling) return this.#settle(now, load);
-    if (!this.#isMeasured(now, load)) return;
-    const sample = this.#window.sample(now, load, this.#unloaded);
-    this.stretch = sample.stretch;
-    if (phase.name === 'high') this.#endHigh(now, load, phase, sample);
-    else if (phase.name === 'low') this.#endLow(now, load, phase, sample);
-    else this.#hold(now, load, phase, sample);
+    if (!this.#environment.mayLimit || this.#isCalm(now) || this.#isHarmful(now, load)) this.#take('lift', now, load);
+    else if (phase.name === 'drain') this.#take(this.#drain(phase, now, load), now, load);
+    else if (this.#movedAt !== undefined) this.#settle(this.#movedAt, now, load);
+    else this.#take(this.#measure(phase, now, load), now, load);
   }
 
-  /** Goes back to watching. `slower` says that the latency now is the usual one. */
-  lift(now: number, load: Load, slower: boolean): void {
-    if (slower || isBeyond(1, this.#unloaded, Math.log(LEAST_STEP))) this.#environment.forgetBaselines();
+  /** Goes back to watching, with nothing seen so far. */
+  restart(now: number, load: Load): void {
     this.phase = WATCHING;
     this.suspicion = 'none';
     this.limit = Infinity;
-    this.stretch = this.#unloaded = 1;
+    this.stretch = 1;
+    this.#promising = false;
     this.#watch.restart(now, load);
   }
 
-  #observe(now: number, load: Load, completion: Completion, { probeAt }: Named<'watch'>): void {
-    const environment = this.#environment;
-    const suspicion = (this.suspicion = this.#watch.observe(now, load, completion, environment));
-    if (suspicion === 'none') {
-      this.phase = WATCHING;
-      this.stretch = 1;
-      return;
-    }
-    const { latencyMs, workMs } = this.#watch.window;
-    this.stretch = latencyMs / workMs;
-    if (suspicion === 'slower') return this.lift(now, load, true);
-    if (!environment.mayLimit) return;
-    if (suspicion === 'surge' || suspicion === 'cold') this.#suspect(now, load, suspicion);
-    else if (suspicion === 'backlog' && probeAt === Infinity) this.phase = { name: 'watch', probeAt: this.#nextInstant(now, 0) };
-  }
-
-  /** With no surge to blame, the resource may be merely slower, so it first gets room to catch up. */
-  #suspect(now: number, load: Load, cause: Cause): void {
-    this.phase = { name: 'high', cause };
+  #observe(now: number, load: Load, completion: Completion): void {
+    const { window } = this.#watch;
+    const cause = (this.suspicion = this.#watch.observe(now, load, completion, this.#environment));
+    this.stretch = cause === 'none' ? 1 : window.stretch;
+    if (cause === 'slower') return this.#take('slower', now, load);
+    if (cause === 'none' || cause === 'raised' || !this.#environment.mayLimit) return;
+    const { at, inFlight } = this.#falseAlarm;
+    if (load.inFlight + load.waiting < inFlight * 0.5 ** ((now - at) / FALSE_ALARM_HALF_LIFE_MS)) return;
+    this.phase = { name: 'drain', alarm: { cause, peak: load.inFlight, established: this.#watch.established } };
+    this.#alarmPerMs = window.successes / (now - window.startedAt);
     this.#boundAt = now;
-    this.#established = this.#watch.established;
-    const knee = this.#watch.sample(now, load).throughput;
-    this.#move(now, load, Math.min(load.size, cause === 'backlog' ? STEP * load.inFlight : P.hi * limitFor(knee)));
-  }
-
-  /** While the backlog of a surge runs off, the limit follows its throughput. A long one is measurement enough. */
-  #reviewBacklog(now: number, load: Load, { cause }: Named<'high'>): boolean {
-    if (cause === 'backlog') return false;
-    const sample = this.#watch.sample(now, load);
-    this.limit = P.hi * limitFor(sample.throughput);
-    if (!P.whole || sample.error > P.ep || load.waiting === 0 || sample.concurrency * P.fill < this.limit || now - this.#watch.window.startedAt < P.lat * this.#watch.window.weightedLatencyMs) return false;
-    this.#beginLow(now, load, cause, sample);
-    return true;
-  }
-
-  #endHigh(now: number, load: Load, { cause, low }: Named<'high'>, high: Sample): void {
-    if (!high.binding) return this.lift(now, load, false);
-    if (high.concurrency * P.fill < Math.min(this.limit, load.size)) return this.#window.restart(now, load);
-    if (low && compare(low, high).gain !== 'nothing') this.#raise(now, load, cause, low, high);
-    else this.#beginLow(now, load, cause, high);
-  }
-
-  #beginLow(now: number, load: Load, cause: Cause, high: Sample, step = STEP): void {
-    if (high.concurrency < LEAST_STEP) return this.#beginHold(now, load, high.throughput, Infinity);
-    let limit = high.concurrency / step;
-    // A sound baseline says where the knee is. One that was learned behind a queue puts it far too high.
-    const expected = limitFor(high.throughput * this.#unloaded);
-    if (cause === 'surge') limit = Math.min(limit, expected);
-    else if (cause === 'cold') limit = Math.min(limit, limitFor((high.throughput * this.#unloaded) / P.cold));
-    this.phase = { name: 'low', cause, high };
-    this.#move(now, load, limit);
-  }
-
-  #endLow(now: number, load: Load, { cause, high, earlier }: Named<'low'>, low: Sample): void {
-    const { gain } = compare(low, high);
-    if (!low.binding) return this.#beginHold(now, load, high.throughput, VERIFY_AFTER_MS);
-    if (gain === 'nothing') {
-      const unsound = cause === 'verify' || this.#unloaded > 1 || !this.#established || low.stretch * (1 + low.error) < this.#unloaded;
-      this.#unloaded = Math.min(this.#unloaded, low.stretch);
-      if (unsound) this.#beginLow(now, load, 'verify', { ...low, throughput: high.throughput }, cause === 'verify' ? STEP ** 2 : STEP);
-      else this.#beginHold(now, load, high.throughput, VERIFY_AFTER_MS);
-    } else if (cause === 'verify') {
-      // A higher reading is the queue of other replicas. To adopt it would ratchet theirs up too.
-      if (low.stretch < this.#unloaded || !this.#established) this.#unloaded = low.stretch;
-      this.#beginHold(now, load, high.throughput, Infinity);
-    } else if (gain !== 'some' && cause === 'surge' && (!earlier || isBeyond(2, low.stretch / earlier.stretch, low.error))) {
-      // Other replicas, or routes that are not yet held, are still adding to the queue.
-      this.phase = { name: 'low', cause, high, earlier: low };
-      this.#window.restart(now, load);
-    } else {
-      const expected = limitFor(high.throughput * low.stretch);
-      if (expected * LEAST_STEP > high.concurrency || expected < LEAST_STEP * low.concurrency) return this.#raise(now, load, cause, low, high);
-      // The cut went far below the knee, and shows where that is.
-      this.#unloaded = low.stretch;
-      this.#move(now, load, expected);
-    }
-  }
-
-  /** More concurrency bought throughput, so the latency at `low` held no queue. */
-  #raise(now: number, load: Load, cause: Cause, low: Sample, high: Sample): void {
-    const slower = compare(low, high).gain !== 'some' && low.stretch > LEAST_STEP;
-    if ((slower && cause !== 'drift') || high.concurrency * LEAST_STEP > load.size) return this.lift(now, load, true);
-    this.#unloaded = low.stretch;
-    this.phase = { name: 'high', cause: cause === 'drift' ? 'backlog' : cause, low: high };
-    this.#move(now, load, STEP * high.concurrency);
-  }
-
-  #beginHold(now: number, load: Load, throughput: number, verifyAfterMs: number): void {
-    this.phase = { name: 'hold', throughput, probeAt: this.#nextInstant(now, verifyAfterMs), cause: 'verify' };
-    this.#controller = createController(this.#environment.controller);
-    this.#move(now, load, limitFor(throughput * this.#unloaded));
-  }
-
-  #hold(now: number, load: Load, phase: Named<'hold'>, sample: Sample): void {
-    const { successes, failures } = this.#window;
-    const working = sample.binding && successes > failures;
-    if (working && now >= phase.probeAt && sample.error < 3 * PRECISION.probe) return this.#beginLow(now, load, phase.cause, sample);
-    if (working && phase.cause === 'verify' && hasDrifted(phase.throughput, sample)) {
-      if (sample.throughput < phase.throughput) this.phase = { ...phase, cause: 'drift', probeAt: this.#nextInstant(now, 0) };
-      else this.phase = { ...phase, throughput: sample.throughput, probeAt: Math.min(phase.probeAt, this.#nextInstant(now, VERIFY_AFTER_MS)) };
-    }
-    // Following a fall in throughput further would starve a resource that is merely slower. A probe decides that.
-    const knee = Math.max(sample.throughput, phase.throughput / LEAST_STEP) * this.#unloaded;
-    this.limit = Math.max(1, this.#controller!.next(this.limit, sample.concurrency / limitFor(knee), working));
     this.#window.restart(now, load);
   }
 
-  #nextInstant(now: number, afterMs: number): number {
-    if (afterMs === Infinity) return afterMs;
-    return now + afterMs + untilCommonInstant(this.#environment.wallNow() + afterMs, this.latencyMs);
+  #drain({ alarm }: Named<'drain'>, now: number, load: Load): Step {
+    const watch = this.#watch;
+    const { successes, slow, stretch, startedAt } = this.#window;
+    const whole = watch.window.sample(now, load);
+    const due = this.#dueIn(now - startedAt);
+    const limit = (this.limit = drainLimit(alarm, whole));
+    this.#promising =
+      (alarm.cause === 'cold' ? watch.surelyFlat : alarm.cause === 'surge') && slow > Math.max(due, successes) / 2;
+    // Where nothing queues, completions dwindle with what is in flight.
+    const dwindled = due > STALL.completions && successes < due / 3 && load.inFlight < alarm.peak / 2;
+    if (dwindled || (alarm.cause === 'cold' && watch.flat === false)) return 'lift';
+    if (load.inFlight > Math.ceil(limit)) return undefined;
+    if (watch.window.isLumpy(alarm.peak)) return 'lift';
+    return { phase: { name: 'search', alarm, pile: { whole, stretch, general: slow > 0.6 * successes } }, limit };
   }
 
-  /** Sets a limit, and measures it once no more than that is in flight. */
-  #move(now: number, load: Load, limit: number): void {
+  #measure(phase: Exclude<Phase, { name: 'watch' | 'drain' }>, now: number, load: Load): Step {
+    const window = this.#window;
+    const holding = phase.name === 'hold';
+    const elapsedMs = now - window.startedAt;
+    const leastMs = Math.max(LEAST_WINDOW.ms, (holding ? 2 : 1) * LEAST_WINDOW.latencies * window.weightedLatencyMs);
+    if (window.successes < LEAST_WINDOW.successes || elapsedMs < leastMs) return undefined;
+    const sample = window.sample(now, load);
+    if (phase.name === 'search') {
+      this.#promising = !window.isLumpy(phase.alarm.peak) && (isPromising(phase, sample) ?? this.#promising);
+    }
+    const late = !holding && elapsedMs > LONGEST_PROBE.ms && window.successes >= LONGEST_PROBE.successes;
+    if (!late && !isConclusive(phase, sample)) return undefined;
+    this.stretch = sample.stretch;
+    switch (phase.name) {
+      case 'search':
+        return afterSearch(phase, sample, this.limit);
+      case 'raise':
+        return afterRaise(phase, sample, this.limit, load.size);
+      case 'lower':
+        return afterLower(phase, sample);
+      case 'calibrate':
+        return hold(phase.knee, true);
+      case 'hold':
+        return this.#hold(phase, sample, now, load);
+    }
+  }
+
+  #hold(phase: Named<'hold'>, sample: Sample, now: number, load: Load): Step {
+    const working = sample.binding && this.#window.successes > this.#window.failures;
+    const step = now >= this.#verifyAt ? verify(sample) : afterHold(phase, sample);
+    if (step && working) return step;
+    const pressure = pressureOf(sample);
+    const next = this.#controller!.next(this.limit, pressure, working);
+    // A controller's small steps would leave the resource idle for long.
+    const idle = working && pressure < 1 && isBeyond(PLAINLY, pressure, sample.error);
+    this.#rise = idle ? Math.min(2, this.#rise / pressure) : 1;
+    this.limit = Math.max(1, next, idle ? this.#rise * this.limit : 0);
+    this.phase = heldOn(phase, sample);
+    this.#window.restart(now, load);
+    return undefined;
+  }
+
+  #take(step: Step, now: number, load: Load): void {
+    if (step === undefined) return;
+    if (step === 'lift' || step === 'slower') return this.#lift(step === 'slower', now, load);
+    const { phase, limit } = step;
+    const environment = this.#environment;
+    if (phase.name === 'calibrate') environment.forgetBaselines();
+    if (phase.name === 'hold') {
+      const waitMs = VERIFY_AFTER_MS + untilCommonInstant(environment.wallNow() + VERIFY_AFTER_MS, this.latencyMs);
+      this.#verifyAt = phase.verified ? Infinity : now + waitMs;
+      this.#controller = createController(environment.controller);
+    }
+    this.phase = phase;
     this.limit = Math.max(1, limit);
-    this.#settling = true;
-    this.#settle(now, load);
+    this.#movedAt = now;
   }
 
-  #settle(now: number, load: Load): void {
-    if (load.inFlight > Math.ceil(this.limit)) return;
-    this.#settling = false;
+  #lift(slower: boolean, now: number, load: Load): void {
+    const { phase } = this;
+    if (slower) this.#environment.forgetBaselines();
+    if ('alarm' in phase && (load.waiting > 0 || phase.name === 'raise')) {
+      // What the limit itself held back must not raise the next alarm.
+      const inFlight = Math.max(2 * phase.alarm.peak, ALIKE * (load.inFlight + load.waiting), this.limit);
+      this.#falseAlarm = { at: now, inFlight: Math.min(load.size, inFlight) };
+    }
+    this.restart(now, load);
+  }
+
+  #settle(movedAt: number, now: number, load: Load): void {
+    if (this.#lastStartAt < movedAt || load.inFlight > Math.ceil(this.limit)) return;
+    this.#movedAt = undefined;
     this.#window.restart(now, load);
   }
 
-  /** The work that holds the slots may be waiting for work that waits for them, as when a service calls itself. */
-  #isStalled(now: number, load: Load): boolean {
-    return load.waiting > 0 && !this.confirmed && now - this.#completedAt > Math.max(STALL.ms, STALL.latencies * this.latencyMs);
+  /** The fewest completions that a saturated resource would give in this time. */
+  #dueIn(ms: number): number {
+    return ms * Math.min(this.#alarmPerMs, this.#environment.usualPerMs);
+  }
+
+  /** What holds the slots may be long polls, or be waiting for work that waits for those slots. */
+  #isHarmful(now: number, load: Load): boolean {
+    if (this.proven || load.waiting === 0) return false;
+    const { patienceMs } = this;
+    const silentMs = now - this.#succeededAt;
+    const stalled = silentMs > patienceMs || (silentMs > STALL.ms && this.#dueIn(silentMs) > STALL.completions);
+    return stalled || (!this.#promising && now - load.oldestAt > patienceMs);
   }
 
   /** Instant failures empty the queue too, but show no recovery. */
@@ -296,24 +296,16 @@ export class Saturation {
     const { successes, failures } = this.#window;
     return now - this.#boundAt > CALM.ms + CALM.latencies * this.latencyMs && failures <= successes;
   }
+}
 
-  /** A measurement ends when it is precise enough, or as soon as its result is beyond doubt. */
-  #isMeasured(now: number, load: Load): boolean {
-    const { phase } = this;
-    const window = this.#window;
-    const { successes } = window;
-    const elapsedMs = now - window.startedAt;
-    const latencies = elapsedMs / window.weightedLatencyMs;
-    if (elapsedMs < LEAST_WINDOW.ms || successes < LEAST_WINDOW.successes || latencies < P.lat) return false;
-    const sample = window.sample(now, load, this.#unloaded);
-    const { error } = sample;
-    if (phase.name === 'hold') {
-      return error < PRECISION.hold || isBeyond(3, sample.concurrency / limitFor(sample.throughput * this.#unloaded), error);
-    }
-    if (error < PRECISION.probe) return true;
-    if (latencies > PROBE_LATENCIES * Math.max(1, (error / (2 * PRECISION.probe)) ** 2)) return true;
-    if (error > 3 * PRECISION.probe) return false;
-    if (phase.name === 'low') return compare(sample, phase.high).sure;
-    return phase.name === 'high' && phase.low !== undefined && compare(phase.low, sample).sure;
+/** Whether a measurement is precise enough, or its result beyond doubt. */
+function isConclusive(phase: Phase, sample: Sample): boolean {
+  const { error } = sample;
+  if (phase.name === 'hold') {
+    return error < PRECISION[phase.verified ? 'verified' : 'hold'] || isBeyond(PLAINLY, pressureOf(sample), error);
   }
+  if (phase.name === 'calibrate') return error < PRECISION.hold;
+  if (error < (phase.name === 'search' ? PRECISION.search : PRECISION.probe)) return true;
+  if (phase.name === 'lower') return compare(sample, phase.high).sure;
+  return phase.name === 'raise' && compare(phase.low, sample).sure;
 }

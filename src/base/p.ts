@@ -1,1 +1,0 @@
-export const P = { cold: 4, fill: 1.15, pat: 2000, svc: 1.3, cv: 1.5, whole: 1, flat: 0.3, hi: 2, ec: 0.07, lat: 2, ep: 0.06, cs: 0.8, watched: 1.5, kept: 6, joins: 12, for: 3, against: 0.5, drift: 0.75, cleared: 0.5, od: 2, ...JSON.parse((globalThis as any).process.env.P ?? '{}') };
