@@ -108,7 +108,13 @@ export function sharedByReplicas(options, { time = steady, size = 50, ms = 50, l
   world.offer(capacity * load, 26_000, mix, CLIENT);
   const score = (only) => world.score(10_000, 30_000, { onTimeMs: 500, only });
   const shares = world.replicas.map((_, index) => score((call) => call.replica === index).goodput / (capacity / 10));
-  return { world, goodput: mean(shares), leastShare: Math.min(...shares), critical: score(critical).served, criticalP95: score(critical).p95 / ms };
+  return {
+    world,
+    goodput: mean(shares),
+    leastShare: Math.min(...shares),
+    critical: score(critical).served,
+    criticalP95: score(critical).p95 / ms,
+  };
 }
 
 export function sharedByRoutes(options, { time = steady } = {}) {
@@ -214,7 +220,11 @@ export function trafficJump(options, { time = steady, ms = 100, from = 20, to = 
 
 export function busyPool(options, { time = steady, size = 10, ms = 20, load = 0.75, via } = {}) {
   const world = new World(options);
-  world.offer((load * size * 1000) / ms, (10_000 * ms) / size, classes(reach(new Pool(world, size, time(world, ms)), via)));
+  world.offer(
+    (load * size * 1000) / ms,
+    (10_000 * ms) / size,
+    classes(reach(new Pool(world, size, time(world, ms)), via)),
+  );
   return healthy(world);
 }
 
@@ -361,7 +371,13 @@ export function batchingBackend(options, { via } = {}) {
   const world = new World(options);
   const handle = batching((count) => 50 + 5 * count);
   const mix = [{ share: 1, path: '/work', handle: via ? seen('api')(handle) : handle }];
-  for (const [rate, ms] of [[20, 6000], [120, 6000], [20, 4000], [120, 4000]]) world.offer(rate, ms, mix);
+  for (const [rate, ms] of [
+    [20, 6000],
+    [120, 6000],
+    [20, 4000],
+    [120, 4000],
+  ])
+    world.offer(rate, ms, mix);
   return healthy(world);
 }
 
@@ -370,7 +386,9 @@ export function longPolls(options, { gapMs = 500, joinPerSecond = 25 } = {}) {
   const world = new World(options);
   const poll = { path: '/socket.io', handle: wait(() => gapMs - (world.clock.time % gapMs)) };
   const again = () => world.clock.time < 24 * gapMs && world.send(poll, { afterwards: again });
-  world.offer(joinPerSecond, 12 * gapMs, [{ share: 1, path: poll.path, handle: wait(fixed(0.1)) }], { afterwards: again });
+  world.offer(joinPerSecond, 12 * gapMs, [{ share: 1, path: poll.path, handle: wait(fixed(0.1)) }], {
+    afterwards: again,
+  });
   world.pass(12 * gapMs);
   return healthy(world);
 }
@@ -393,17 +411,30 @@ export function nestedCalls(options, { via, path = '/page' } = {}) {
   const api = selfCall({ path: '/api', handle: new Pool(world, 4, steady(world, 50)).handler });
   const call = via ? seen('self')(api) : api;
   const mix = [{ share: 1, path, handle: [wait(fixed(30)), call, call].reduce(inTurn) }];
-  for (const [rate, ms] of [[20, 6000], [80, 6000], [20, 8000]]) world.offer(rate, ms, mix, { timeoutMs: 10_000 });
+  for (const [rate, ms] of [
+    [20, 6000],
+    [80, 6000],
+    [20, 8000],
+  ])
+    world.offer(rate, ms, mix, { timeoutMs: 10_000 });
   world.pass(10_000);
-  const ends = world.calls.filter(({ status }) => status === 200).map(({ at, ms }) => at + ms).sort((a, b) => a - b);
+  const ends = world.calls
+    .filter(({ status }) => status === 200)
+    .map(({ at, ms }) => at + ms)
+    .sort((a, b) => a - b);
   const silentMs = Math.max(...ends.slice(1).map((at, index) => at - ends[index]));
-  return { world, silentMs, goodput: world.score(7000, 12_000).goodput / 40, after: world.score(16_000, Infinity).served };
+  return {
+    world,
+    silentMs,
+    goodput: world.score(7000, 12_000).goodput / 40,
+    after: world.score(16_000, Infinity).served,
+  };
 }
 
 /** Each request holds a connection, as for a transaction, while it takes a second one. */
 export function nestedAcquires(options) {
   const world = new World(options);
-  const through = seen('db', 60);
+  const through = seen('db', 1000);
   const query = new Pool(world, 10, steady(world, 20)).handler;
   const mix = classes(through(inTurn(query, through(query))));
   world.offer(100, 3000, mix, CLIENT);
@@ -421,7 +452,11 @@ export function shadowThenEnforce(options, { calmMs = 3000 } = {}) {
   world.replicas[0].engine.update({ ...world.replicas[0].engine.policy, mode: 'enforce' });
   const from = world.clock.time + 5000;
   world.offer(1500, 9000, mix, CLIENT);
-  return { world, limit: Math.max(...world.limitsIn(from, from + 3000)), goodput: world.score(from, from + 3000, { onTimeMs: 250 }).goodput / 500 };
+  return {
+    world,
+    limit: Math.max(...world.limitsIn(from, from + 3000)),
+    goodput: world.score(from, from + 3000, { onTimeMs: 250 }).goodput / 500,
+  };
 }
 
 /** Every request waits `leadMs` on something healthy before it comes to a seen pool. */
@@ -431,5 +466,10 @@ export function distantPool(options, { leadMs }) {
   world.offer(250, 4000, mix);
   world.offer(1500, 12_000, mix);
   const { goodput, p99 } = world.score(10_000, 15_000);
-  return { world, goodput: goodput / 500, addedMs: p99 - leadMs, critical: world.score(4000, 15_000, { only: critical }).served };
+  return {
+    world,
+    goodput: goodput / 500,
+    addedMs: p99 - leadMs,
+    critical: world.score(4000, 15_000, { only: critical }).served,
+  };
 }
