@@ -80,7 +80,7 @@ export class Agent {
         captureScope,
         quotas,
         loadIpaddr,
-        tracingEnded: this.#dropContext,
+        notTracing: this.#dropContext,
       },
       loaded.policy,
     );

@@ -16,6 +16,6 @@ export interface Host {
   readonly quotas?: Quotas;
   readonly loadIpaddr: () => Ipaddr;
   captureScope(): Scope;
-  /** Requests no longer need an async context for the engine's sake. */
-  tracingEnded?(): void;
+  /** Called at each tick at which requests need no async context for the engine's sake. */
+  notTracing?(): void;
 }

@@ -8,6 +8,8 @@ import type { Resource } from './resource.ts';
 import type { RequestUse, RouteUse } from './usage.ts';
 
 const CRITICAL = rankOf('critical');
+/** A queue that takes less than this to serve is not worth putting in order. */
+export const NOTABLE_WAIT_MS = 25;
 /** What the door knows of recent use fades by half in this time. */
 const HALF_LIFE_MS = 1500;
 /** A resource that has had no queue for this long is not short, whatever is on its way there. */
@@ -52,13 +54,19 @@ export class Door implements Limiter {
   closedForMs(now: number, rank: number): number {
     const { limit, inFlight } = this.#resource;
     // Critical work goes to the head of the resource's queue, so only its own kind is in its way.
-    if (rank <= CRITICAL) return this.#criticalWaiting < limit ? 0 : Infinity;
+    if (rank <= CRITICAL) return this.#criticalWaiting < this.#room ? 0 : Infinity;
     if (this.#waiting > 0) this.#queuedAt = now;
     else if (now - this.#queuedAt > SHORT_FOR_MS) return 0;
     // By Little's law, so many reservations are on their way when the resource is just full.
     const onTheWay = (limit * this.#recentReservedMs) / Math.max(this.recentMs, 1);
     const expected = this.#waiting + Math.min(inFlight - limit, 0) + this.#reserved.inFlight - onTheWay;
-    return expected < limit ? 0 : Infinity;
+    return expected < this.#room ? 0 : Infinity;
+  }
+
+  /** How long the resource's queue may be. */
+  get #room(): number {
+    const { limit, saturation } = this.#resource;
+    return limit * Math.max(1, NOTABLE_WAIT_MS / (2 * saturation.latencyMs || Infinity));
   }
 
   costMs(route: Route): number {

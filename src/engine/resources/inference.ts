@@ -29,8 +29,8 @@ export class Inference {
     this.groups = [new Group(surroundings)];
   }
 
-  get raised(): boolean {
-    return this.groups.some(({ resource }) => !resource.saturation.healthy);
+  get queueMs(): number {
+    return Math.max(...this.groups.map(({ resource }) => resource.saturation.queueMs));
   }
 
   /**

@@ -4,6 +4,7 @@ import type { Dispatcher } from '../../loop/dispatcher.ts';
 import type { Host } from '../host.ts';
 import type { Route } from '../route.ts';
 import type { ResourceSnapshot } from '../snapshot.ts';
+import { NOTABLE_WAIT_MS } from './door.ts';
 import { Inference, type Tracing } from './inference.ts';
 import { LeaseQueue } from './leases.ts';
 import { type Registry, SeenResource } from './seen-resource.ts';
@@ -15,10 +16,11 @@ const MOST_SHOWN = 100;
 const IDLE_MS = 60_000;
 /** Latency that has risen by fewer of the loop's turns than this was spent waiting for the loop. */
 const LOOP_TURNS = 3;
-/** Tracing costs each request a few microseconds, which is nothing below this rate. It ends at twice the rate. */
-const CHEAP_PER_MS = 0.5;
-/** A queue that takes this long to serve is worth putting in order. */
-const NOTABLE_WAIT_MS = 25;
+/**
+ * Tracing costs each request a few microseconds, which is nothing below this rate. It ends at twice the rate. Promises
+ * stay a little slower once they have been traced, so it takes more than a health check to begin.
+ */
+const CHEAP = { perMs: 0.5, requests: 50 };
 /** Tracing outlasts its cause by this long, and the requests from before it have ended as long after it began. */
 const TRACING_MS = 3000;
 
@@ -37,7 +39,7 @@ export class Resources implements Registry, Tracing {
   readonly #dispatcher: Dispatcher;
   readonly #listed = new Map<string, SeenResource>();
   #tickedAt = 0;
-  #requestsPerMs = 0;
+  #cheapRequests = 0;
   #tracedSince = 0;
   #wantedAt = -Infinity;
   #busyAt = 0;
@@ -91,15 +93,18 @@ export class Resources implements Registry, Tracing {
 
   tick(now: number, routes: Iterable<Route>, loopFull: boolean): void {
     const elapsedMs = Math.max(1, now - this.#tickedAt);
-    this.#requestsPerMs += (this.requests / elapsedMs - this.#requestsPerMs) * Math.min(1, elapsedMs / 500);
+    const cheap = this.requests / elapsedMs < (this.tracing ? 2 : 1) * CHEAP.perMs;
+    this.#cheapRequests = cheap ? this.#cheapRequests + this.requests : 0;
     this.requests = 0;
     this.#tickedAt = now;
     this.loopFull = loopFull;
-    this.#review(now);
+    const queued = this.#review(now);
 
-    const cheap = this.#requestsPerMs < (this.tracing ? 2 : 1) * CHEAP_PER_MS;
-    if (now - this.#busyAt < IDLE_MS && this.#listed.size > 0 && (cheap || this.inference.raised)) this.#wantedAt = now;
+    const pays = this.#cheapRequests >= CHEAP.requests || queued;
+    if (pays && this.#listed.size > 0 && now - this.#busyAt < IDLE_MS) this.#wantedAt = now;
     const tracing = now - this.#wantedAt < TRACING_MS;
+    // A callback that was bound while tracing can start the context again.
+    if (!tracing) this.#host.notTracing?.();
     if (tracing === this.tracing) return;
     this.tracing = tracing;
     this.#tracedSince = now;
@@ -109,7 +114,6 @@ export class Resources implements Registry, Tracing {
       if (route.uses.length > 0) route.baseline.forget();
       for (const use of route.uses) use.forget();
     }
-    this.#host.tracingEnded?.();
   }
 
   snapshot(now: number): ResourceSnapshot[] {
@@ -119,20 +123,26 @@ export class Resources implements Registry, Tracing {
     return [...shown.map((seen) => seen.snapshot()), ...this.inference.snapshot()];
   }
 
-  #review(now: number): void {
+  get #notableMs(): number {
+    return Math.max(NOTABLE_WAIT_MS, this.loopDelayMs);
+  }
+
+  /** Returns whether any resource has a queue worth putting in order. */
+  #review(now: number): boolean {
     this.inference.review(now);
+    let queued = this.inference.queueMs > this.#notableMs;
     for (const [name, seen] of this.#listed) {
       const { resource, saturation, door } = seen;
       seen.review(now);
       this.#busyAt = Math.max(this.#busyAt, seen.usedAt);
-      const queued = resource.waiting + resource.inFlight - resource.limit;
-      const waitMs = (queued * saturation.latencyMs) / resource.limit;
-      const short = waitMs > Math.max(NOTABLE_WAIT_MS, this.loopDelayMs) || door.queue.size > 0;
-      if (short || !saturation.healthy) this.#wantedAt = now;
+      const excess = resource.waiting + resource.inFlight - resource.limit;
+      const waitMs = saturation.queueMs + (excess > 0 ? (excess * saturation.latencyMs) / resource.limit : 0);
+      queued ||= waitMs > this.#notableMs || door.queue.size > 0;
       if (now - seen.usedAt < IDLE_MS || resource.inFlight > 0) continue;
       this.#listed.delete(name);
       seen.listed = false;
       for (const use of door.users) use.forget();
     }
+    return queued;
   }
 }

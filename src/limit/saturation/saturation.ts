@@ -118,6 +118,11 @@ export class Saturation {
     return this.baselineMs * this.stretch;
   }
 
+  /** The part of that which may be a queue. */
+  get queueMs(): number {
+    return this.latencyMs - this.baselineMs;
+  }
+
   /** Lets a baseline learn from a success, less any queue in it. `queued` is false if it may have met none. */
   teach(baseline: Baseline, now: number, latencyMs: number, queued = true): void {
     const watch = this.#watch;
