@@ -1,5 +1,6 @@
-// What the agent costs a healthy hello-world server: node bench/overhead.mjs [throughput] [footprint] [--short] [--dry]
+// What the agent costs a healthy server: node bench/overhead.mjs [throughput] [pool] [footprint] [--short] [--dry]
 import { setTimeout as sleep } from 'node:timers/promises';
+import { poolThroughput } from './overhead/pool.mjs';
 import { helloThroughput, HELLO } from './overhead/throughput.mjs';
 import { formatPercent } from './support/load.mjs';
 import { alternate, chosen, median, short } from './support/measure.mjs';
@@ -71,5 +72,5 @@ async function footprint() {
   publishTable('overhead-footprint', 'Start-up, memory and idle CPU', rows);
 }
 
-const parts = { throughput, footprint };
+const parts = { throughput, pool: poolThroughput, footprint };
 for (const name of chosen(Object.keys(parts))) await parts[name]();
