@@ -110,7 +110,7 @@ export function afterRaise(phase: Named<'raise'>, high: Sample, limit: number, s
   const { gain } = compare(low, high);
   const fromBaseline = isSound(alarm, low) && pressureOf(low) < ALIKE;
   // One replica of many gains throughput at the others' cost, so for it the latency must tell.
-  const queued = fromBaseline && pressureOf(high) > (1 + STEP) / 2 && high.error < MOST_ERROR;
+  const queued = fromBaseline && pressureOf(high) > ALIKE * (1 + 2 * high.error);
   if (gain === 'nothing' || queued) {
     if (high.surplus < LEAST_SURPLUS) return undefined;
     // A resource that is steadily slowing down looks the same, unless the order is reversed too.
