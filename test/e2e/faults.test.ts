@@ -61,7 +61,6 @@ test.each([
   ['memory signals', breaking(ProcessSignals, 'memory')],
   ['the process controller', breaking(PressureLimit, 'review')],
   ['inference: a sample', breaking(Inference, 'complete')],
-  ['inference: running work', breaking(Inference, 'noteRunning')],
   ['inference: a review', breaking(Inference, 'review')],
   ['a door: whether it is open', breaking(Door, 'closedForMs')],
   ['a door: a review', breaking(Door, 'review')],

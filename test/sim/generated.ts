@@ -54,7 +54,8 @@ export function playService(options, { kind, size, capacity, load, routes, sigma
     const steps = Array(route.uses).fill(step);
     const all = route.parallel && route.uses > 0 ? together(steps) : steps.reduce(inTurn, instant);
     const use = (...parameters) => (world.random() < route.cached ? instant : all)(...parameters);
-    const other = route.waitMs > 0 ? wait(lognormal(world, route.waitMs, 0.4)) : instant;
+    // As with an async handler, even an answer from a cache comes after the handler has returned.
+    const other = wait(route.waitMs > 0 ? lognormal(world, route.waitMs, 0.4) : fixed(0));
     return { ...route, handle: inTurn(compute(fixed(0.1)), route.waitFirst ? inTurn(other, use) : inTurn(use, other)) };
   });
 

@@ -46,24 +46,34 @@ export class Evidence {
 
   /** `suspected` says that there may be a queue. Without one, a usual time clears no route. */
   weigh(latencyMs: number, baseline: Baseline, suspected: boolean, backlog: Backlog | undefined): void {
+    const gathered = !this.proven && this.odds > 0;
+    // An answer from a cache cannot clear the route's other requests.
+    if (latencyMs < baseline.meanMs / 2 && !gathered) return;
     const excessMs = latencyMs - baseline.meanMs;
     let step = clamp(excessMs / Math.sqrt(baseline.variance) - USUAL, -MOST_STEP.against, MOST_STEP.for);
     // The queue that a limit leaves is short, so neither a usual time nor a long one then says much.
     if (backlog && (step < 0 || !this.proven)) {
       const least = backlog.steady || !this.proven ? -MOST_STEP.against : 0;
       const most = this.proven ? MOST_STEP.against : Math.max(0, step);
-      step = clamp(oddsOfQueue(excessMs, baseline, backlog), least, most);
+      step = clamp(oddsOfQueue(excessMs, baseline, backlog, gathered), least, most);
     }
     this.odds = clamp(this.odds + step, suspected ? ODDS.cleared : 0, suspected ? ODDS.most : ODDS.calm);
     this.proven = this.odds >= ODDS.proven || (this.proven && backlog !== undefined);
   }
 }
 
-/** Routes meet a queue more or less often, so a wait somewhat below the group's counts for neither side. */
-function oddsOfQueue(excessMs: number, { variance, samples }: Baseline, { delayMs }: Backlog): number {
-  // An error in the baseline repeats in every sample.
-  const errorMs = Math.sqrt((2 * variance) / samples);
-  const leastMs = SHARE.against * Math.min(delayMs, 2 * Math.sqrt(variance)) - errorMs;
+/**
+ * Routes meet a queue more or less often, so a wait somewhat below the group's counts for neither side. An error in
+ * the baseline repeats in every sample, so it widens that gap. It also wears down `gathered` odds that prove nothing yet.
+ */
+function oddsOfQueue(
+  excessMs: number,
+  { variance, samples }: Baseline,
+  { delayMs }: Backlog,
+  gathered: boolean,
+): number {
+  const errorMs = 2 * Math.sqrt(variance / samples);
+  const leastMs = SHARE.against * Math.min(delayMs, 2 * Math.sqrt(variance)) + (gathered ? errorMs : -errorMs);
   const unclearMs = clamp(excessMs, leastMs, SHARE.for * delayMs + errorMs);
   return delayMs > 0 ? (delayMs / variance) * (excessMs - unclearMs) : 0;
 }

@@ -193,18 +193,18 @@ export class Saturation {
 
   #drain({ alarm }: Named<'drain'>, now: number, load: Load): Step {
     const watch = this.#watch;
-    const { successes, slow, stretch, startedAt } = this.#window;
+    const { successes, slow, usual, stretch, startedAt } = this.#window;
     const whole = watch.window.sample(now, load);
     const due = this.#dueIn(now - startedAt);
     const limit = (this.limit = drainLimit(alarm, whole));
     this.#promising =
-      (alarm.cause === 'cold' ? watch.surelyFlat : alarm.cause === 'surge') && slow > Math.max(due, successes) / 2;
+      (alarm.cause === 'cold' ? watch.surelyFlat : alarm.cause === 'surge') && slow > usual && successes > due / 2;
     // Where nothing queues, completions dwindle with what is in flight.
     const dwindled = due > STALL.completions && successes < due / 3 && load.inFlight < alarm.peak / 2;
     if (dwindled || (alarm.cause === 'cold' && watch.flat === false)) return 'lift';
     if (load.inFlight > Math.ceil(limit)) return undefined;
     if (watch.window.isLumpy(alarm.peak)) return 'lift';
-    return { phase: { name: 'search', alarm, pile: { whole, stretch, general: slow > 0.6 * successes } }, limit };
+    return { phase: { name: 'search', alarm, pile: { whole, stretch, general: slow > 2 * usual } }, limit };
   }
 
   #measure(phase: Exclude<Phase, { name: 'watch' | 'drain' }>, now: number, load: Load): Step {
@@ -214,9 +214,8 @@ export class Saturation {
     const leastMs = Math.max(LEAST_WINDOW.ms, (holding ? 2 : 1) * LEAST_WINDOW.latencies * window.weightedLatencyMs);
     if (window.successes < LEAST_WINDOW.successes || elapsedMs < leastMs) return undefined;
     const sample = window.sample(now, load);
-    if (phase.name === 'search') {
-      this.#promising = !window.isLumpy(phase.alarm.peak) && (isPromising(phase, sample) ?? this.#promising);
-    }
+    if ('alarm' in phase && window.isLumpy(phase.alarm.peak)) this.#promising = false;
+    else if (phase.name === 'search') this.#promising = isPromising(phase, sample) ?? this.#promising;
     const late = !holding && elapsedMs > LONGEST_PROBE.ms && window.successes >= LONGEST_PROBE.successes;
     if (!late && !isConclusive(phase, sample)) return undefined;
     this.stretch = sample.stretch;

@@ -1,6 +1,6 @@
 import { Flatness } from './flatness.ts';
 import { BASELINE_MARGIN, limitFor } from './verdicts.ts';
-import { type Load, SampleWindow } from './window.ts';
+import { LEAST_WAIT_MS, type Load, SampleWindow } from './window.ts';
 
 /**
  * Why a resource may be saturated.
@@ -39,8 +39,6 @@ export interface Conditions {
 
 /** In standard deviations. */
 const BEYOND_CHANCE = 3;
-/** A shorter wait than this is not worth a limit, however quick the work. */
-const LEAST_WAIT_MS = 0.5;
 /** Fewer completions say little of the throughput. */
 const FEW_SAMPLES = 12;
 /** The log of the odds that a level rate of completions is no chance. The first is enough to delay work, not to refuse it. */

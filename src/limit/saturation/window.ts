@@ -20,6 +20,8 @@ export interface Load {
  * which differences between neighbours cannot show. A count of completions varies little more than Poisson's.
  */
 const SPREAD = { least: 0.3, most: 1.5 };
+/** A shorter wait than this is not worth a limit, however quick the work. */
+export const LEAST_WAIT_MS = 0.5;
 /** The weight of the latencies in a stretch, beside the time in flight. */
 const LATENCY_WEIGHT = 0.3;
 /** Gaps between completions at random have a dispersion of 2. Up to a little more, they count as no lumps. */
@@ -35,8 +37,9 @@ export class SampleWindow {
   startedAt = 0;
   successes = 0;
   failures = 0;
-  /** Successes that took longer than their baseline. */
+  /** Successes that took longer than their baseline, and about as long. Far quicker ones came from a cache. */
   slow = 0;
+  usual = 0;
   /** The sums of the successes' latencies and of their baselines. */
   latencyMs = 0;
   workMs = 0;
@@ -56,7 +59,7 @@ export class SampleWindow {
     this.startedAt = this.#lastAt = now;
     this.#busyMsAtStart = load.busyMs;
     this.#unfinishedAtStart = load.inFlight + load.unmet;
-    this.successes = this.failures = this.slow = this.latencyMs = this.workMs = 0;
+    this.successes = this.failures = this.slow = this.usual = this.latencyMs = this.workMs = 0;
     this.#failuresMs = this.#latencySquares = this.#gapSquares = this.#variances = 0;
     this.binding = false;
   }
@@ -75,6 +78,7 @@ export class SampleWindow {
     const excessMs = latencyMs - baselineMs;
     if (this.successes++ > 0) this.#variances += (excessMs - this.#lastExcessMs) ** 2 / 2;
     if (latencyMs > BASELINE_MARGIN * baselineMs) this.slow++;
+    else if (latencyMs > Math.max(baselineMs / 2, LEAST_WAIT_MS)) this.usual++;
     this.workMs += baselineMs;
     this.latencyMs += latencyMs;
     this.#latencySquares += latencyMs ** 2;
