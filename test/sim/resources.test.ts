@@ -43,7 +43,7 @@ describe('seen', () => {
     const bars = { goodput: above(0.9), addedMs: below(400), critical: ALL };
     simulate('requests come to the pool late', play.distantPool, { leadMs }, bars);
   }
-  simulate('requests take a second connection', play.nestedAcquires, {}, { goodput: above(0.85) }, { mayMiss: 2 });
+  simulate('requests take a second connection', play.nestedAcquires, {}, { goodput: above(0.85) });
   simulate('a service calls itself', play.nestedCalls, { via: 'host' }, { silentMs: below(1500), after: ALL });
 });
 
