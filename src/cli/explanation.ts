@@ -3,10 +3,11 @@ import type { Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { loadIpaddr } from '../config/libraries.ts';
 import { priorityOf } from '../engine/classification.ts';
-import { keyHeaderOf, Limit } from '../engine/quotas/limit.ts';
+import { Limit, sourceOf } from '../engine/quotas/limit.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { Identity } from '../policy/identity.ts';
 import type { LimitRule, Mode, RouteRule } from '../policy/policy.ts';
+import { valueAt, type ValueSource } from '../policy/request-values.ts';
 import { RouteNames } from '../policy/route-names.ts';
 import { Router, type Resolution } from '../policy/router.ts';
 import { formatRate } from '../policy/units.ts';
@@ -46,11 +47,12 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts)
   const { rule } = resolution;
   const address = identity.address(request);
   const deadlineMs = identity.budgetMs(request);
-  const showKey = (key: string, header: string | undefined): string => {
-    if (key === address || header === undefined) return key || 'everyone';
+  const showKey = (key: string, source: ValueSource | undefined): string => {
+    if (key === address || source === undefined) return key || 'everyone';
     // A long value is probably a secret, and this output may end in a build log.
-    const value = String(request.headers[header]);
-    return `${header}: ${value.length > LONGEST_SHOWN_VALUE ? `${value.slice(0, 4)}…` : value}`;
+    const value = valueAt(source, request)!;
+    const place = valueAt({ header: source.header }, request) ? source.header : `cookie ${source.cookie}`;
+    return `${place}: ${value.length > LONGEST_SHOWN_VALUE ? `${value.slice(0, 4)}…` : value}`;
   };
 
   function explainLimit(written: LimitRule): LimitExplanation {
@@ -59,10 +61,9 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts)
     const charge = limit.charge(request, resolution);
     const quota = charge && (written.overrides?.[limit.tiers.indexOf(charge.tier)]?.quota ?? written);
     const { name, algorithm, shared, shadow = false, per } = written;
-    const header = keyHeaderOf(per, policy);
     const line = document.lineOf(['limits', policy.limits.indexOf(written)]);
     const allow = quota ? formatRate(quota.allow) : 'unlimited';
-    const key = charge && showKey(charge.key, header);
+    const key = charge && showKey(charge.key, sourceOf(per, policy));
     return { name, line, allow, algorithm, key, cost: charge?.cost, shared, shadow };
   }
 
@@ -81,7 +82,7 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts)
     },
     address,
     trustedPeer: identity.trusts(request),
-    caller: showKey(identity.caller(request), policy.caller.header),
+    caller: showKey(identity.caller(request), policy.caller),
     deadlineMs: deadlineMs === Infinity ? undefined : deadlineMs,
     limits: resolution.limits.map(explainLimit),
   };

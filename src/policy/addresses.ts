@@ -8,6 +8,9 @@ export type Address = ipaddr.IPv4 | ipaddr.IPv6;
 /** Stands for peers on a Unix socket, which have no address. */
 export const UNIX_PEER = 'unix';
 
+/** The most proxies that a request is followed back through. */
+export const MOST_PROXIES = 32;
+
 const NAMED_RANGES = new Map([
   ['loopback', ['127.0.0.0/8', '::1/128']],
   ['localhost', ['127.0.0.0/8', '::1/128']],

@@ -1,9 +1,19 @@
 import { parsePriority, PRIORITY_HEADER, type Priority } from '../base/priority.ts';
 import { peerAddress } from '../base/peer.ts';
 import type { RequestFacts } from '../base/request.ts';
-import { addressKey, ipv4Bits, ipv4Range, parseAddress, UNIX_PEER, type Address, type Ipaddr } from './addresses.ts';
+import {
+  addressKey,
+  ipv4Bits,
+  ipv4Range,
+  MOST_PROXIES,
+  parseAddress,
+  UNIX_PEER,
+  type Address,
+  type Ipaddr,
+} from './addresses.ts';
 import { requestStartMs, SkewFilter, timeoutMs } from './deadlines.ts';
 import type { Policy } from './policy.ts';
+import { valueAt, type ValueSource } from './request-values.ts';
 import { detach, hashText, headerText } from './text.ts';
 
 /** One address on a request's way here. */
@@ -15,7 +25,6 @@ interface Hop {
 }
 
 const MOST_HOPS_KEPT = 10_000;
-const MOST_PROXIES = 32;
 const LONGEST_ADDRESS = 64;
 const LONGEST_CALLER = 128;
 const MAPPED = '::ffff:';
@@ -39,37 +48,28 @@ export class Identity {
 
   /** The client's address in one spelling: the nearest hop that is not a trusted proxy. */
   address(request: RequestFacts): string {
-    let hop = this.#peer(request);
-    const forwarded = hop.trusted ? headerText(request.headers['x-forwarded-for']) : undefined;
-    if (forwarded === undefined) return hop.key;
-    // From the right, since only the entries that trusted proxies appended can be believed.
-    for (let end = forwarded.length, count = 0; hop.trusted && end > 0 && count < MOST_PROXIES; count++) {
-      const comma = forwarded.lastIndexOf(',', end - 1);
-      const next = this.#hop(forwarded.slice(comma + 1, end).trim());
-      if (next === undefined) break;
-      hop = next;
-      end = comma;
-    }
-    return forwarded.length > LONGEST_ADDRESS ? detach(hop.key) : hop.key;
+    const { proxyHops = 0, clientAddress } = this.#policy;
+    const peer = this.#peer(request);
+    if (!peer.trusted && proxyHops === 0) return peer.key;
+    const { headers } = request;
+    const named = clientAddress && this.#client(headerText(headers[clientAddress.header]), 1);
+    return named ?? this.#client(headerText(headers['x-forwarded-for']), proxyHops) ?? peer.key;
   }
 
-  /** The policy's caller header, or else the address. It may be an API key, so never show or store it as it is. */
+  /** The policy's caller header or cookie, or else the address. It may be a secret, so never show or store it as it is. */
   caller(request: RequestFacts): string {
-    const { header } = this.#policy.caller;
-    return header === undefined ? this.address(request) : this.keyedBy(header, request);
+    return this.keyedBy(this.#policy.caller, request);
   }
 
-  /** A key of bounded length for a header's value, or else the address. No value can pose as an address. */
-  keyedBy(header: string, request: RequestFacts): string {
-    const value = headerText(request.headers[header]);
-    if (value === undefined || value === '') return this.address(request);
-    if (value.length <= LONGEST_CALLER) return couldPoseAsAnother(value) ? `=${value}` : value;
-    return ['#', hashText(value), hashText(value, value.length), value.slice(-32)].join(':');
+  /** The key for a value of the request, or else the address. */
+  keyedBy(source: ValueSource, request: RequestFacts): string {
+    const value = valueAt(source, request);
+    return value === undefined ? this.address(request) : keyOfValue(value);
   }
 
-  /** Whether the peer is one of `trustedProxies`. */
+  /** Whether the peer is one of `trustedProxies`. With a count of hops, every peer is. */
   trusts(request: RequestFacts): boolean {
-    return this.#trustsAny && this.#peer(request).trusted;
+    return this.#policy.proxyHops !== undefined || (this.#trustsAny && this.#peer(request).trusted);
   }
 
   /** The class in a trusted peer's priority header. A header never makes work exempt: that counts as critical. */
@@ -98,6 +98,22 @@ export class Identity {
     if (!peer.trusted || Number.isNaN(startMs)) return 0;
     peer.skew ??= new SkewFilter();
     return Math.min(peer.skew.queuedMs(startMs, wallNow()), this.#policy.queue.maxWaitMs / 2);
+  }
+
+  /** The client in a list of addresses: the one `hops` from the end or, with no count, the last that is not trusted. */
+  #client(list: string | undefined, hops: number): string | undefined {
+    if (list === undefined) return undefined;
+    let hop: Hop | undefined;
+    // From the right, since only the entries that trusted proxies appended can be believed.
+    for (let end = list.length, count = 0; end > 0 && count < (hops || MOST_PROXIES); count++) {
+      const comma = list.lastIndexOf(',', end - 1);
+      const next = this.#hop(list.slice(comma + 1, end).trim());
+      if (next === undefined) break;
+      hop = next;
+      end = comma;
+      if (hops === 0 && !hop.trusted) break;
+    }
+    return hop && list.length > LONGEST_ADDRESS ? detach(hop.key) : hop?.key;
   }
 
   #peer(request: RequestFacts): Hop {
@@ -141,6 +157,12 @@ export class Identity {
       .map((range) => library.parseCIDR(range));
     return { key, trusted: this.#ipv6Ranges.some((range) => address.match(range)) };
   }
+}
+
+/** A key of bounded length. No value can pose as an address. */
+export function keyOfValue(value: string): string {
+  if (value.length <= LONGEST_CALLER) return couldPoseAsAnother(value) ? `=${value}` : value;
+  return ['#', hashText(value), hashText(value, value.length), value.slice(-32)].join(':');
 }
 
 /** Addresses begin with a digit or hold a colon. The marks =, # and @ begin other kinds of key. */

@@ -1,5 +1,6 @@
 // A policy after validation: defaults filled in, units resolved. Plain data, so it can be compared as JSON.
 import type { Rate } from '../base/rate.ts';
+import type { ValueSource } from './request-values.ts';
 import type { AdminInput, AdminSettings } from './sections/admin.ts';
 import type { ConnectionSettings, ConnectionsInput } from './sections/connections.ts';
 import type { LimitInput, LimitRule } from './sections/limits.ts';
@@ -21,7 +22,10 @@ export interface Policy {
   readonly queue: QueueSettings;
   /** Addresses and CIDR ranges. */
   readonly trustedProxies: readonly string[];
-  readonly caller: { readonly header?: string };
+  /** In place of a list: how many proxies every request has come through. */
+  readonly proxyHops?: number;
+  readonly clientAddress?: { readonly header: string };
+  readonly caller: ValueSource;
   /** Origins whose pages may read a refusal, as browsers send them, or `*`. */
   readonly corsOrigins: readonly string[];
   readonly routes: readonly RouteRule[];
@@ -48,8 +52,9 @@ export interface PolicyInput {
   controller?: Policy['controller'];
   targets?: TargetsInput;
   queue?: { maxLength?: number; maxWait?: string };
-  trustedProxies?: string | readonly string[];
-  caller?: { header?: string };
+  trustedProxies?: string | readonly string[] | { hops: number };
+  clientAddress?: { header: string };
+  caller?: { header?: string; cookie?: string };
   corsOrigins?: string | readonly string[];
   routes?: readonly RouteInput[];
   limits?: readonly LimitInput[];

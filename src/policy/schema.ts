@@ -3,7 +3,7 @@ import { DEFAULT_POLICY, MODES } from './defaults.ts';
 import type { Field, Fields } from './fields.ts';
 import type { Policy } from './policy.ts';
 import { adminSchema } from './sections/admin.ts';
-import { callerSchema, corsOriginsSchema, trustedProxiesSchema } from './sections/clients.ts';
+import { callerSchema, clientAddressSchema, corsOriginsSchema, trustedProxiesSchema } from './sections/clients.ts';
 import { connectionsSchema } from './sections/connections.ts';
 import { followSchema } from './sections/follow.ts';
 import { limitsSchema } from './sections/limits.ts';
@@ -30,6 +30,7 @@ export function policySchema(
     targets: part('targets', targetsSchema),
     queue: part('queue', queueSchema),
     trustedProxies: part('trustedProxies', trustedProxiesSchema),
+    clientAddress: part('clientAddress', clientAddressSchema),
     caller: part('caller', callerSchema),
     corsOrigins: part('corsOrigins', corsOriginsSchema),
     routes: part('routes', routesSchema),
@@ -43,10 +44,14 @@ export function policySchema(
     $schema: part('$schema', () => f.text('Where editors find the JSON Schema.')),
   });
 
-  return f.convert(written, (parts, report) => {
+  return f.convert(written, ({ trustedProxies = [], ...parts }, report) => {
     delete parts.$schema;
     // A key that was left out is missing from `parts`, not undefined.
-    const policy = { ...DEFAULT_POLICY, ...parts } as Policy;
+    const proxies = Array.isArray(trustedProxies) ? { trustedProxies } : { proxyHops: trustedProxies.hops };
+    const policy = { ...DEFAULT_POLICY, ...parts, ...proxies } as Policy;
+    if (policy.clientAddress && !policy.proxyHops && policy.trustedProxies.length === 0) {
+      report('It needs "trustedProxies", since any client can send that header.', ['clientAddress']);
+    }
     for (const path of policy.redis ? [] : usersOfRedis(policy)) report('It needs "redis" in the policy.', path);
     return policy;
   });

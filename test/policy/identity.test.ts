@@ -4,6 +4,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { loadPolicy } from '../../src/config/load.ts';
 import { ipv4Bits } from '../../src/policy/addresses.ts';
 import { Identity } from '../../src/policy/identity.ts';
+import { valueAt } from '../../src/policy/request-values.ts';
 import { requestOf } from './support.ts';
 
 const PROXY = '10.0.0.1';
@@ -81,6 +82,67 @@ describe('addresses', () => {
           expect(ipv4Bits(text)).toBe(valid ? Buffer.from(ipaddr.parse(text).toByteArray()).readUInt32BE() : -1);
         },
       ),
+      { seed: 1, numRuns: 3000 },
+    );
+  });
+});
+
+describe('proxies with no fixed addresses', () => {
+  const behind = (policy, headers, peer = '35.191.0.1') => identityOf(policy).address(from(peer, headers));
+
+  test.each([
+    [1, '1.1.1.1, 198.51.100.7', '198.51.100.7'],
+    [2, '198.51.100.7,34.1.1.1', '198.51.100.7'],
+    [2, '1.1.1.1, junk,198.51.100.7,34.1.1.1', '198.51.100.7'],
+    [2, '2001:db8:0:1ab::1, 10.0.0.1', '2001:db8:0:100::/56'],
+    [2, '198.51.100.7', '198.51.100.7'],
+    [1, undefined, '35.191.0.1'],
+  ])('%d hops in %j', (hops, chain, address) => {
+    expect(behind({ trustedProxies: { hops } }, { 'x-forwarded-for': chain })).toBe(address);
+  });
+
+  test('a header names the client only from a trusted proxy, and X-Forwarded-For stands in for it', () => {
+    const policy = { trustedProxies: '10.0.0.0/8', clientAddress: { header: 'CF-Connecting-IP' } };
+    const sent = (client) => ({ 'cf-connecting-ip': client, 'x-forwarded-for': '2.2.2.2' });
+    expect(behind(policy, sent('198.51.100.7'), PROXY)).toBe('198.51.100.7');
+    expect(behind(policy, sent('1.1.1.1, 10.5.5.5'), PROXY)).toBe('10.5.5.5');
+    expect(behind(policy, sent('junk'), PROXY)).toBe('2.2.2.2');
+    expect(behind(policy, sent('198.51.100.7'), '3.3.3.3')).toBe('3.3.3.3');
+    expect(behind({ ...policy, trustedProxies: { hops: 1 } }, sent('198.51.100.7'))).toBe('198.51.100.7');
+    expect(() => identityOf({ clientAddress: policy.clientAddress })).toThrow(/needs "trustedProxies"/);
+  });
+});
+
+describe('sessions', () => {
+  const identity = identityOf({ caller: { header: 'x-api-key', cookie: 'sid' } });
+  const session = (cookie, others) => identity.caller(from('1.2.3.4', { cookie, ...others }));
+
+  test.each([
+    'sid=ann',
+    'a=1; sid=ann; b=2',
+    'xsid=1;sidx=2; a=sid=3;sid = ann ',
+    'sid="ann"',
+    'sid=%61nn',
+    'sid=ann; sid=bob',
+    ['a=1', 'sid=ann'],
+  ])('%j is one session', (cookie) => expect(session(cookie)).toBe('ann'));
+
+  test.each([undefined, '', 'sid=', 'sid', 'SID=ann', 'a=sid'])('%j falls back to the address', (cookie) => {
+    expect(session(cookie)).toBe('1.2.3.4');
+  });
+
+  test('the header comes first, and a cookie cannot pose as an address', () => {
+    expect(session('sid=ann', { 'x-api-key': 'bob' })).toBe('bob');
+    expect(session('sid=1.2.3.4')).not.toBe('1.2.3.4');
+  });
+
+  test('the cookie reader agrees with splitting the header', () => {
+    const unit = fc.constantFrom('sid', 'sid=', 'x', '=', ';', '; ', ' ', 'ann');
+    const split = (text) => text.split(';').flatMap((pair) => /^ *sid *=(.*)$/.exec(pair)?.[1].trim() ?? [])[0];
+    fc.assert(
+      fc.property(fc.string({ unit }), (cookie) => {
+        expect(valueAt({ cookie: 'sid' }, from(PROXY, { cookie }))).toBe(split(cookie) || undefined);
+      }),
       { seed: 1, numRuns: 3000 },
     );
   });

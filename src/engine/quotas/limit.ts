@@ -2,8 +2,9 @@ import type { Clock } from '../../base/clock.ts';
 import type { Random } from '../../base/random.ts';
 import type { RequestFacts } from '../../base/request.ts';
 import type { Ipaddr } from '../../policy/addresses.ts';
-import type { Identity } from '../../policy/identity.ts';
+import { type Identity, keyOfValue } from '../../policy/identity.ts';
 import type { LimitRule, Policy } from '../../policy/policy.ts';
+import type { ValueSource } from '../../policy/request-values.ts';
 import { RouteNames } from '../../policy/route-names.ts';
 import { type Resolution, Router } from '../../policy/router.ts';
 import type { CostRule } from '../../policy/sections/limits.ts';
@@ -80,9 +81,7 @@ export class Limit {
       this.#tier(rule.name, rule, dependencies, kept.at(-1)),
     ];
     if (overrides.length > 0) {
-      const header = keyHeaderOf(per, policy);
-      const keyFor = (value: string): string =>
-        header === undefined ? value : identity.keyedBy(header, { headers: { [header]: value }, socket: {} });
+      const keyFor = sourceOf(per, policy) ? keyOfValue : String;
       this.#overrides = new Overrides(overrides, keyFor, identity, dependencies.ipaddr);
     }
     if (costs) {
@@ -106,7 +105,7 @@ export class Limit {
     if (per === 'ip') return this.#identity.address(request);
     if (per === 'all') return '';
     if (per === 'caller') return this.#identity.caller(request);
-    return per === 'route' ? resolution.route.name : this.#identity.keyedBy(per.header, request);
+    return per === 'route' ? resolution.route.name : this.#identity.keyedBy(per, request);
   }
 
   #tier(name: string, from: Quota, { clock, random }: LimitDependencies, earlier: Tier | undefined): Tier {
@@ -129,7 +128,7 @@ export class Limit {
   }
 }
 
-/** The header whose value keys a limit, if one does. */
-export function keyHeaderOf(per: LimitRule['per'], { caller }: Policy): string | undefined {
-  return typeof per === 'object' ? per.header : per === 'caller' ? caller.header : undefined;
+/** Where the value that keys a limit is, if one does. */
+export function sourceOf(per: LimitRule['per'], { caller }: Policy): ValueSource | undefined {
+  return typeof per === 'object' ? per : per === 'caller' && (caller.header ?? caller.cookie) ? caller : undefined;
 }
