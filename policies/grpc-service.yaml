@@ -4,7 +4,7 @@
 # grpc.health.v1.Health/Check always passes.
 
 # Callers on the private network pass on their priority and their deadline.
-trustedProxies: [private]
+trustedCallers: [private]
 
 caller:
   header: x-service-name

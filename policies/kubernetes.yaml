@@ -9,7 +9,7 @@ targets:
   cpu: 90% # under the quota, so the kernel does not throttle the process
   memory: 85% # sheds before the kernel kills it
 
-# The sidecar and the pod network. Their X-Forwarded-For, priority and deadline headers count.
+# The sidecar and the pod network. Their X-Forwarded-For counts.
 trustedProxies: [loopback, private]
 
 routes:

@@ -1,1 +1,1 @@
-trustedProxies: [127.0.0.1]
+trustedCallers: [127.0.0.1]

@@ -16,13 +16,8 @@ interface Flags {
   readonly json?: boolean;
 }
 
-const TRUSTED_HEADERS = [
-  'x-forwarded-for',
-  PRIORITY_HEADER,
-  'x-envoy-expected-rq-timeout-ms',
-  'grpc-timeout',
-  'x-request-start',
-];
+const PROXY_HEADERS = ['x-forwarded-for', 'x-request-start'];
+const CALLER_HEADERS = [PRIORITY_HEADER, 'x-envoy-expected-rq-timeout-ms', 'grpc-timeout'];
 const PRIORITY_SOURCES = {
   probe: 'a health probe',
   rule: 'from the rule',
@@ -90,9 +85,12 @@ function* rowsOf(explanation: Explanation, request: RequestFacts): Generator<[st
   if (deadlineMs !== undefined) yield ['Deadline', `in ${deadlineMs} ms`];
   if (limits.length === 0) yield ['Limits', 'none'];
   for (const limit of limits) yield ['Limit', describeLimit(limit)];
-  const ignored = explanation.trustedPeer ? [] : TRUSTED_HEADERS.filter((name) => name in request.headers);
-  if (ignored.length > 0) {
-    yield ['Ignored', `${ignored.join(', ')}: ${request.socket.remoteAddress} is not in trustedProxies (see --from)`];
+  const sent = (names: readonly string[]): string => names.filter((name) => name in request.headers).join(', ');
+  if (!explanation.trustedPeer && sent(PROXY_HEADERS)) {
+    yield ['Ignored', `${sent(PROXY_HEADERS)}: ${request.socket.remoteAddress} is not in trustedProxies (see --from)`];
+  }
+  if (!explanation.trustedCaller && sent(CALLER_HEADERS)) {
+    yield ['Ignored', `${sent(CALLER_HEADERS)}: ${explanation.address} is not in trustedCallers (see --from)`];
   }
   if (mode !== 'enforce') yield ['Mode', `${mode}: nothing is refused`];
 }

@@ -21,6 +21,7 @@ export interface Explanation {
   readonly rule?: Omit<RouteRule, 'match' | 'priority'> & { readonly line?: number; readonly exactSpelling: boolean };
   readonly address: string;
   readonly trustedPeer: boolean;
+  readonly trustedCaller: boolean;
   readonly caller: string;
   readonly deadlineMs?: number;
   readonly limits: readonly LimitExplanation[];
@@ -82,6 +83,7 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts)
     },
     address,
     trustedPeer: identity.trusts(request),
+    trustedCaller: identity.trustsCaller(request),
     caller: showKey(identity.caller(request), policy.caller),
     deadlineMs: deadlineMs === Infinity ? undefined : deadlineMs,
     limits: resolution.limits.map(explainLimit),

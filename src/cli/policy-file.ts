@@ -1,5 +1,5 @@
-import { parseDocument, type PolicyDocument } from '../config/document.ts';
-import { findPolicyFile, readPolicyFile, versionOf } from '../config/load.ts';
+import type { PolicyDocument } from '../config/document.ts';
+import { findPolicyFile, parseFirstPolicy, readPolicyFile, versionOf } from '../config/load.ts';
 import { formatProblem, type Problem } from '../config/policy-error.ts';
 import { validatePolicy } from '../config/validate.ts';
 import { Expansion, type VariableUse } from '../config/variables.ts';
@@ -22,7 +22,7 @@ export function openPolicyFile(name: string | undefined): PolicyFile {
   const file = name ?? findPolicyFile();
   if (file === undefined) throw new Error('No policy file was named, and there is no spillway.yaml in this folder.');
   const text = readPolicyFile(file);
-  const document = parseDocument(text, file);
+  const document = parseFirstPolicy(text, file);
   const expansion = new Expansion(process.env);
   const policy = validatePolicy(document, file, expansion);
   return { file, text, version: versionOf(text), document, policy, variables: expansion.uses };

@@ -1,15 +1,12 @@
 // What `spillway push` cannot know of the instances, and so tells the operator.
 import { isOpenToPushes, LOCAL_KEYS, redirectOrigin } from '../config/pushed.ts';
 import { DEFAULT_FOLLOW } from '../policy/defaults.ts';
-import type { RedisSettings } from '../policy/policy.ts';
 import type { PolicyFile } from './policy-file.ts';
 
-export function audienceNotes({ prefix }: RedisSettings, name: string): string[] {
-  if (name !== DEFAULT_FOLLOW || prefix !== undefined) return [];
-  return [
-    'Every service that uses this Redis with no "follow" name of its own takes this too. ' +
-      'If several do, give each its own, and undo this with --withdraw.',
-  ];
+/** `name` is what the file or the command line gave, if either did. */
+export function audienceNotes(name: string | false | undefined): string[] {
+  if (name !== undefined) return [];
+  return [`No "follow" name was given, so only instances whose own policy has "follow: ${DEFAULT_FOLLOW}" take this.`];
 }
 
 export function contentNotes({ policy, variables }: PolicyFile): string[] {

@@ -61,7 +61,8 @@ async function push(file: string | undefined, flags: Flags): Promise<void> {
   const opened = aboutHistory && flags.redis && file === undefined ? undefined : openPolicyFile(file);
   if (opened && !aboutHistory) assertNotEmpty(opened.document, opened.file);
   const settings = redisOf(opened, flags);
-  const name = flags.name ?? opened?.policy.follow ?? DEFAULT_FOLLOW;
+  const given = flags.name ?? opened?.policy.follow;
+  const name = given ?? DEFAULT_FOLLOW;
   if (name === false) throw new Error('The policy has "follow: false", so no instance would take it.');
   const where = `"${name}" in Redis at ${describeRedis(settings)}`;
 
@@ -81,7 +82,7 @@ async function push(file: string | undefined, flags: Flags): Promise<void> {
       printPublished(
         published,
         `${what} as version ${published.number} (${entry.version}) of ${where}`,
-        [...audienceNotes(settings, name), ...notes],
+        [...audienceNotes(given), ...notes],
         flags,
       );
     }

@@ -38,8 +38,15 @@ export function loadPolicy(source?: string | PolicyInput): LoadedPolicy {
   const file = source ?? findPolicyFile();
   if (file === undefined) return withMode({ policy: DEFAULT_POLICY, version: 'default' });
   const text = readPolicyFile(file);
-  const loaded = loadDocument(parseDocument(text, file), file, versionOf(text));
+  const loaded = loadDocument(parseFirstPolicy(text, file), file, versionOf(text));
   return { ...loaded, file: process.getBuiltinModule('node:path').resolve(file) };
+}
+
+/** A blank file is a write or a mount that failed. One that holds only comments was written so, and means the defaults. */
+export function parseFirstPolicy(text: string, file: string): PolicyDocument {
+  const document = parseDocument(text, file);
+  if (text.trim() === '') assertNotEmpty(document, file);
+  return document;
 }
 
 /** Loads text that is to replace a running policy. `source` names it in messages. */

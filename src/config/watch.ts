@@ -76,12 +76,21 @@ export function watchPolicy(
     else if (running !== local) update('the local policy again', () => local);
   }
 
-  function follow({ redis, follow: name = DEFAULT_FOLLOW }: Policy): void {
+  /** With no `follow`, a push is not taken. It may have been meant for this service, so it is not passed in silence. */
+  function onPushedUnasked({ number, text }: Published): void {
+    if (text === WITHDRAWN) return;
+    const advice = `To take it, add "follow: ${DEFAULT_FOLLOW}". If it is another service's, add "follow: false".`;
+    reporter.log('warn', 'policy-not-followed', `Did not take pushed policy ${number}: nothing is followed. ${advice}`);
+  }
+
+  function follow({ redis, follow: name }: Policy): void {
     const wanted = redis && name !== false ? JSON.stringify([redis, name]) : undefined;
     if (wanted === followed) return;
     followed = wanted;
     stopFollowing?.();
-    stopFollowing = redis && name !== false ? watchRedis(redis, name, onPushed, reporter, clock) : undefined;
+    stopFollowing = undefined;
+    if (!redis || name === false) return;
+    stopFollowing = watchRedis(redis, name ?? DEFAULT_FOLLOW, name ? onPushed : onPushedUnasked, reporter, clock);
   }
 
   adopt(loaded);

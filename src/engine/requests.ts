@@ -58,7 +58,7 @@ export class Requests {
     }
     this.#router = policy.mode === 'off' ? undefined : new Router(policy, this.#names);
     this.identity = new Identity(policy, this.#host.loadIpaddr);
-    this.#readsHeaders = policy.trustedProxies.length > 0;
+    this.#readsHeaders = this.identity.trustsAny;
   }
 
   /**

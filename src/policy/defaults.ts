@@ -17,5 +17,5 @@ export const DEFAULT_POLICY: Policy = {
 
 export const MODES = ['enforce', 'shadow', 'off'] as const;
 
-/** The name under which a policy with no `follow` is published. */
+/** The name under which a policy with no `follow` is published, and what `follow: true` stands for. */
 export const DEFAULT_FOLLOW = 'default';

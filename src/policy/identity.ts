@@ -1,25 +1,20 @@
 import { parsePriority, PRIORITY_HEADER, type Priority } from '../base/priority.ts';
 import { peerAddress } from '../base/peer.ts';
 import type { RequestFacts } from '../base/request.ts';
-import {
-  addressKey,
-  ipv4Bits,
-  ipv4Range,
-  MOST_PROXIES,
-  parseAddress,
-  UNIX_PEER,
-  type Address,
-  type Ipaddr,
-} from './addresses.ts';
+import { addressKey, ipv4Bits, MOST_PROXIES, parseAddress, type Ipaddr } from './addresses.ts';
 import { requestStartMs, SkewFilter, timeoutMs } from './deadlines.ts';
 import type { Policy } from './policy.ts';
+import { Ranges } from './ranges.ts';
 import { valueAt, type ValueSource } from './request-values.ts';
 import { detach, hashText, headerText } from './text.ts';
 
 /** One address on a request's way here. */
 interface Hop {
   readonly key: string;
+  /** It is one of `trustedProxies`. */
   readonly trusted: boolean;
+  /** It is one of `trustedCallers`. */
+  readonly trustedCaller: boolean;
   /** Made when first needed; only for trusted hops. */
   skew?: SkewFilter;
 }
@@ -29,21 +24,27 @@ const LONGEST_ADDRESS = 64;
 const LONGEST_CALLER = 128;
 const MAPPED = '::ffff:';
 const UNKNOWN = 'unknown';
+const UNKNOWN_HOP: Hop = { key: UNKNOWN, trusted: false, trustedCaller: false };
+/** Any of these shows that a request was made by someone other than the peer. */
+const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip', 'via'];
 
 /** Who sent a request, and what its headers may claim. Nothing here throws, whatever the request holds. */
 export class Identity {
+  /** Whether any request's priority or deadline headers can count. */
+  readonly trustsAny: boolean;
   readonly #policy: Policy;
   readonly #ipaddr: () => Ipaddr;
-  readonly #trustsAny: boolean;
   readonly #hops = new Map<string, Hop>();
-  readonly #ipv4Ranges: readonly { first: number; last: number }[];
-  #ipv6Ranges: [Address, number][] | undefined;
+  readonly #proxies: Ranges;
+  readonly #callers: Ranges;
 
   constructor(policy: Policy, ipaddr: () => Ipaddr) {
     this.#policy = policy;
     this.#ipaddr = ipaddr;
-    this.#trustsAny = policy.trustedProxies.length > 0;
-    this.#ipv4Ranges = policy.trustedProxies.flatMap((range) => ipv4Range(range) ?? []);
+    const { trustedProxies, trustedCallers = [] } = policy;
+    this.trustsAny = trustedProxies.length + trustedCallers.length > 0;
+    this.#proxies = new Ranges(trustedProxies);
+    this.#callers = new Ranges(trustedCallers);
   }
 
   /** The client's address in one spelling: the nearest hop that is not a trusted proxy. */
@@ -69,22 +70,39 @@ export class Identity {
 
   /** Whether the peer is one of `trustedProxies`. With a count of hops, every peer is. */
   trusts(request: RequestFacts): boolean {
-    return this.#policy.proxyHops !== undefined || (this.#trustsAny && this.#peer(request).trusted);
+    return this.#policy.proxyHops !== undefined || (this.trustsAny && this.#peer(request).trusted);
   }
 
-  /** The class in a trusted peer's priority header. A header never makes work exempt: that counts as critical. */
+  /**
+   * Whether the request's priority and deadline headers count: it came from or through one of `trustedCallers`.
+   * With no such list, a trusted proxy is believed in what it asks for itself, and not in what it passes on.
+   */
+  trustsCaller(request: RequestFacts): boolean {
+    const peer = this.#peer(request);
+    const { headers } = request;
+    const { trustedCallers, clientAddress, proxyHops = 0 } = this.#policy;
+    if (trustedCallers === undefined) {
+      if (!peer.trusted || (clientAddress && headers[clientAddress.header] !== undefined)) return false;
+      return FORWARDING_HEADERS.every((name) => headers[name] === undefined);
+    }
+    if (peer.trustedCaller || (!peer.trusted && proxyHops === 0)) return peer.trustedCaller;
+    const forwarded = headerText(headers['x-forwarded-for']) ?? '';
+    return this.#walkBack(forwarded, proxyHops, 'trusted caller')?.trustedCaller ?? false;
+  }
+
+  /** The class in a trusted caller's priority header. A header never makes work exempt: that counts as critical. */
   priority(request: RequestFacts): Priority | undefined {
-    if (!this.#trustsAny) return undefined;
+    if (!this.trustsAny) return undefined;
     const priority = parsePriority(request.headers[PRIORITY_HEADER]);
-    if (priority === undefined || !this.trusts(request)) return undefined;
+    if (priority === undefined || !this.trustsCaller(request)) return undefined;
     return priority === 'exempt' ? 'critical' : priority;
   }
 
-  /** The time left by a trusted peer's timeout headers, else Infinity. They are relative, so no clock is read. */
+  /** The time left by a trusted caller's timeout headers, else Infinity. They are relative, so no clock is read. */
   budgetMs(request: RequestFacts): number {
-    if (!this.#trustsAny) return Infinity;
+    if (!this.trustsAny) return Infinity;
     const leftMs = timeoutMs(request.headers);
-    return leftMs === Infinity || this.trusts(request) ? leftMs : Infinity;
+    return leftMs === Infinity || this.trustsCaller(request) ? leftMs : Infinity;
   }
 
   /**
@@ -92,7 +110,7 @@ export class Identity {
    * It is at most half of `queue.maxWait`, so that a clock that steps can shorten a wait but never forbid one.
    */
   queuedUpstreamMs(request: RequestFacts, wallNow: () => number): number {
-    if (!this.#trustsAny || request.headers['x-request-start'] === undefined) return 0;
+    if (!this.trustsAny || request.headers['x-request-start'] === undefined) return 0;
     const peer = this.#peer(request);
     const startMs = requestStartMs(request.headers);
     if (!peer.trusted || Number.isNaN(startMs)) return 0;
@@ -103,26 +121,31 @@ export class Identity {
   /** The client in a list of addresses: the one `hops` from the end or, with no count, the last that is not trusted. */
   #client(list: string | undefined, hops: number): string | undefined {
     if (list === undefined) return undefined;
+    const hop = this.#walkBack(list, hops, 'client');
+    return hop && list.length > LONGEST_ADDRESS ? detach(hop.key) : hop?.key;
+  }
+
+  /** From the right, since only the entries that trusted proxies appended can be believed. */
+  #walkBack(list: string, hops: number, until: 'client' | 'trusted caller'): Hop | undefined {
     let hop: Hop | undefined;
-    // From the right, since only the entries that trusted proxies appended can be believed.
     for (let end = list.length, count = 0; end > 0 && count < (hops || MOST_PROXIES); count++) {
       const comma = list.lastIndexOf(',', end - 1);
       const next = this.#hop(list.slice(comma + 1, end).trim());
       if (next === undefined) break;
       hop = next;
       end = comma;
-      if (hops === 0 && !hop.trusted) break;
+      if ((hops === 0 && !hop.trusted) || (until === 'trusted caller' && hop.trustedCaller)) break;
     }
-    return hop && list.length > LONGEST_ADDRESS ? detach(hop.key) : hop?.key;
+    return hop;
   }
 
   #peer(request: RequestFacts): Hop {
     const socket = request.socket as { remoteAddress?: string; destroyed?: boolean } | undefined;
     const address = socket && peerAddress(socket);
-    if (address !== undefined) return this.#hop(address) ?? { key: UNKNOWN, trusted: false };
+    if (address !== undefined) return this.#hop(address) ?? UNKNOWN_HOP;
     // A TCP socket loses its address too, once it is closed, and must not gain trust by that.
-    const trusted = socket?.destroyed === false && this.#policy.trustedProxies.includes(UNIX_PEER);
-    return { key: UNKNOWN, trusted };
+    if (socket?.destroyed !== false) return UNKNOWN_HOP;
+    return { key: UNKNOWN, trusted: this.#proxies.hasUnix, trustedCaller: this.#callers.hasUnix };
   }
 
   #hop(text: string): Hop | undefined {
@@ -130,20 +153,19 @@ export class Identity {
     // IPv4 clients are the many, and are quicker to read than to remember.
     const dotted = text.startsWith(MAPPED) ? text.slice(MAPPED.length) : text;
     const bits = ipv4Bits(dotted);
-    if (bits >= 0 && !this.#trustsIpv4(bits)) return { key: dotted, trusted: false };
+    if (bits >= 0 && !this.#proxies.hasIpv4(bits)) return this.#ipv4Hop(dotted, bits);
 
     let hop = this.#hops.get(text);
     if (hop !== undefined) return hop;
     const kept = detach(text);
-    hop = bits >= 0 ? { key: detach(dotted), trusted: true } : this.#readUnusual(kept);
+    hop = bits >= 0 ? this.#ipv4Hop(detach(dotted), bits) : this.#readUnusual(kept);
     if (this.#hops.size >= MOST_HOPS_KEPT) this.#hops.clear();
     if (hop !== undefined) this.#hops.set(kept, hop);
     return hop;
   }
 
-  #trustsIpv4(bits: number): boolean {
-    for (const { first, last } of this.#ipv4Ranges) if (bits >= first && bits <= last) return true;
-    return false;
+  #ipv4Hop(key: string, bits: number): Hop {
+    return { key, trusted: this.#proxies.hasIpv4(bits), trustedCaller: this.#callers.hasIpv4(bits) };
   }
 
   #readUnusual(text: string): Hop | undefined {
@@ -151,11 +173,9 @@ export class Identity {
     const address = parseAddress(text, library);
     if (address === undefined) return undefined;
     const key = addressKey(address);
-    if (address.kind() === 'ipv4') return { key, trusted: this.#trustsIpv4(ipv4Bits(key)) };
-    this.#ipv6Ranges ??= this.#policy.trustedProxies
-      .filter((range) => range.includes(':'))
-      .map((range) => library.parseCIDR(range));
-    return { key, trusted: this.#ipv6Ranges.some((range) => address.match(range)) };
+    if (address.kind() === 'ipv4') return this.#ipv4Hop(key, ipv4Bits(key));
+    const trusted = this.#proxies.hasIpv6(address, library);
+    return { key, trusted, trustedCaller: this.#callers.hasIpv6(address, library) };
   }
 }
 

@@ -22,6 +22,8 @@ export interface Policy {
   readonly queue: QueueSettings;
   /** Addresses and CIDR ranges. */
   readonly trustedProxies: readonly string[];
+  /** The same, of those whose priority and deadline headers count. */
+  readonly trustedCallers?: readonly string[];
   /** In place of a list: how many proxies every request has come through. */
   readonly proxyHops?: number;
   readonly clientAddress?: { readonly header: string };
@@ -31,7 +33,7 @@ export interface Policy {
   readonly routes: readonly RouteRule[];
   readonly limits: readonly LimitRule[];
   readonly redis?: RedisSettings;
-  /** The name under which `spillway push` publishes this service's policy in Redis, or false to take no pushes. */
+  /** The name under which `spillway push` publishes this service's policy in Redis. With none, it takes no pushes. */
   readonly follow?: string | false;
   readonly connections?: ConnectionSettings;
   readonly outbound: readonly OutboundRule[];
@@ -55,6 +57,7 @@ export interface PolicyInput {
   trustedProxies?: string | readonly string[] | { hops: number };
   clientAddress?: { header: string };
   caller?: { header?: string; cookie?: string };
+  trustedCallers?: string | readonly string[];
   corsOrigins?: string | readonly string[];
   routes?: readonly RouteInput[];
   limits?: readonly LimitInput[];

@@ -21,7 +21,7 @@ const LITERAL_TRAPS: readonly (readonly [RegExp, string])[] = [
   [/\ufffd/, 'Its path has a character that could not be read. Save the file as UTF-8.'],
 ];
 
-export function reviewPolicy({ routes, limits, trustedProxies }: Policy): Warning[] {
+export function reviewPolicy({ routes, limits, trustedProxies, trustedCallers }: Policy): Warning[] {
   const index = new PathIndex(routes.map(({ match }) => surePattern(match.path ?? '/**')));
   const warnings: Warning[] = [];
 
@@ -72,6 +72,10 @@ export function reviewPolicy({ routes, limits, trustedProxies }: Policy): Warnin
   if (trustedProxies.some((range) => range.endsWith('/0'))) {
     const message = 'It trusts every address, so any client can choose its own address and priority.';
     warnings.push({ path: ['trustedProxies'], message });
+  }
+  if (trustedCallers?.some((range) => range.endsWith('/0'))) {
+    const message = 'It trusts every address, so any client can choose its own priority.';
+    warnings.push({ path: ['trustedCallers'], message });
   }
   return warnings;
 }

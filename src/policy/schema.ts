@@ -3,7 +3,13 @@ import { DEFAULT_POLICY, MODES } from './defaults.ts';
 import type { Field, Fields } from './fields.ts';
 import type { Policy } from './policy.ts';
 import { adminSchema } from './sections/admin.ts';
-import { callerSchema, clientAddressSchema, corsOriginsSchema, trustedProxiesSchema } from './sections/clients.ts';
+import {
+  callerSchema,
+  clientAddressSchema,
+  corsOriginsSchema,
+  trustedCallersSchema,
+  trustedProxiesSchema,
+} from './sections/clients.ts';
 import { connectionsSchema } from './sections/connections.ts';
 import { followSchema } from './sections/follow.ts';
 import { limitsSchema } from './sections/limits.ts';
@@ -30,6 +36,7 @@ export function policySchema(
     targets: part('targets', targetsSchema),
     queue: part('queue', queueSchema),
     trustedProxies: part('trustedProxies', trustedProxiesSchema),
+    trustedCallers: part('trustedCallers', trustedCallersSchema),
     clientAddress: part('clientAddress', clientAddressSchema),
     caller: part('caller', callerSchema),
     corsOrigins: part('corsOrigins', corsOriginsSchema),

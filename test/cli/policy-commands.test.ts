@@ -63,9 +63,10 @@ test('explain shows the class, the caller and the limits', async () => {
   const cli = inFolder();
   const explain = (...args) => cli('explain', 'spillway.yaml', ...args);
   const forwarded = ['-H', 'X-Forwarded-For: 198.51.100.7', '-H', 'spillway-priority: high'];
-  const [keyed, trusted, untrusted, malformed] = await Promise.all([
+  const [keyed, trusted, direct, untrusted, malformed] = await Promise.all([
     explain('POST /checkout/7', '-H', 'x-api-key: gold-0123456789abcdef', '--json'),
     explain('GET', '/a', ...forwarded, '--from', '10.0.0.1', '--json'),
+    explain('GET /a', '-H', 'spillway-priority: high', '--from', '10.0.0.1', '--json'),
     explain('post /CHECKOUT', ...forwarded, '-H', 'X-Request-Start: t=1700000000'),
     explain('checkout'),
   ]);
@@ -77,7 +78,9 @@ test('explain shows the class, the caller and the limits', async () => {
     limits: [{ name: 'keys', line: 9, allow: '1000/min', cost: 5 }],
   });
   expect(keyed.output).not.toContain('0123456789');
-  expect(parsed(trusted)).toMatchObject({ priority: 'high', priorityFrom: 'header', caller: '198.51.100.7' });
+  expect(parsed(trusted)).toMatchObject({ priority: 'normal', trustedCaller: false, caller: '198.51.100.7' });
+  expect(parsed(direct)).toMatchObject({ priority: 'high', priorityFrom: 'header' });
+  expect(untrusted.output).toContain('spillway-priority: 127.0.0.1 is not in trustedCallers');
   expect(untrusted.output).toMatch(/Class +normal/);
   expect(untrusted.output).toContain('keys (line 9): 100/min for 127.0.0.1, token-bucket, costs 5');
   expect(untrusted.output).toContain('x-request-start: 127.0.0.1 is not in trustedProxies');

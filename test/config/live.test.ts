@@ -63,21 +63,23 @@ describe.skipIf(!redisServer)('pushing', () => {
   async function fleet(start = startRedis) {
     const redis = await start(redisServer);
     onTestFinished(() => redis.stop());
-    const base = `redis: ${JSON.stringify(redis.settings ?? redis.url)}\n`;
+    const unnamed = `redis: ${JSON.stringify(redis.settings ?? redis.url)}\n`;
+    const base = `${unnamed}follow: default\n`;
     const file = join(scratch(), 'pushed.yaml');
     const push = (text, args = [], env = {}) => {
-      writeFileSync(file, base + text);
+      writeFileSync(file, unnamed + text);
       return runCli(['push', file, ...args], { env });
     };
-    return { redis, base, push };
+    return { redis, unnamed, base, push };
   }
 
   test('reaches every instance, late ones too, and can be listed and undone', async () => {
-    const { redis, base, push } = await fleet();
-    const [first, other, opted] = await Promise.all([
+    const { redis, unnamed, base, push } = await fleet();
+    const [first, other, opted, unasked] = await Promise.all([
       startEcho(base + LIMIT, { SPILLWAY_CLASS: 'high' }),
-      startEcho(`${base}follow: other`),
-      startEcho(`${base}follow: false`),
+      startEcho(`${unnamed}follow: other`),
+      startEcho(`${unnamed}follow: false`),
+      startEcho(unnamed),
     ]);
     await first.statuses('/limited', '/limited');
 
@@ -104,9 +106,10 @@ describe.skipIf(!redisServer)('pushing', () => {
       { number: 2 },
       { number: 1 },
     ]);
-    expect(shown.output).toBe(base + LIMIT + classed('${SPILLWAY_CLASS}'));
+    expect(shown.output).toBe(unnamed + LIMIT + classed('${SPILLWAY_CLASS}'));
     expect(missing).toMatchObject({ code: 1, output: expect.stringContaining('There is no version 9') });
-    for (const app of [other, opted]) expect((await app.send('/a')).priority).toBe('normal');
+    await unasked.printed(/Did not take pushed policy \d.*follow: default/);
+    for (const app of [other, opted, unasked]) expect((await app.send('/a')).priority).toBe('normal');
 
     expect((await history('--withdraw')).code).toBe(0);
     await Promise.all([hasClass(first, 'normal'), hasClass(late, 'normal')]);
@@ -136,11 +139,11 @@ describe.skipIf(!redisServer)('pushing', () => {
     expect((await app.send('/a')).priority).toBe('low');
   });
 
-  test('says who else takes a push, and an instance keeps its secrets from one', async () => {
+  test('says who takes a push, and an instance keeps its secrets from one', async () => {
     const { base, push } = await fleet();
     const app = await startEcho(base, { TOKEN: 'held-by-the-instance' });
     const { output } = await push('limits: [{ name: "${TOKEN}", allow: 9/s }]', [], { TOKEN: 'any' });
-    expect(output).toMatch(/note: Every service that uses this Redis.*\nnote: .*TOKEN/);
+    expect(output).toMatch(/note: No "follow" name was given.*\nnote: .*TOKEN/);
     await app.printed(/Kept the last good policy.*may use TOKEN here only if/);
     expect(JSON.stringify(await app.send('/a')) + app.output()).not.toContain('held-by-the-instance');
     expect((await push('follow: checkout')).output).not.toContain('note:');
@@ -151,7 +154,7 @@ describe.skipIf(!redisServer)('pushing', () => {
     const redirecting = (origin) => `routes: [{ match: /a, priority: high, whenBusy: { redirect: '${origin}' } }]\n`;
     const app = await startEcho(base + redirecting('https://old.example'));
     const routes = [{ match: '/a', priority: 'low', whenBusy: { redirect: 'https://new.example' } }];
-    await app.send('/update', { 'x-policy': JSON.stringify({ redis: redis.url, routes }) });
+    await app.send('/update', { 'x-policy': JSON.stringify({ redis: redis.url, follow: 'default', routes }) });
 
     await push(redirecting('https://old.example'));
     await app.printed(/Kept the last good policy.*may redirect only/);
@@ -171,7 +174,7 @@ describe.skipIf(!redisServer)('pushing', () => {
 
   test('a service with a prefix can be rolled back with no file', async () => {
     const { redis } = await fleet();
-    const own = `redis: { url: '${redis.url}', prefix: checkout }\n`;
+    const own = `redis: { url: '${redis.url}', prefix: checkout }\nfollow: true\n`;
     const app = await startEcho(own);
     await runCli(['push'], { cwd: scratch({ 'spillway.yaml': own + classed('high') }) });
     await hasClass(app, 'high');

@@ -84,7 +84,11 @@ describe('reading', () => {
     expect(read(`routes: { match: /a, name: '“a”' }`).routes[0].name).toBe('“a”');
   });
 
-  test('an empty file starts with the defaults, but replaces no running policy', () => {
+  test.each(['', '\n', '\uFEFF \r\n'])('a blank file, %j, is an error at start-up too', (text) => {
+    expect(faultOf(() => readFile(text))).toContain('It is empty. For the defaults, write {}.');
+  });
+
+  test('a file of comments starts with the defaults, but replaces no running policy', () => {
     expect(readFile('# nothing yet\n')).toEqual(DEFAULT_POLICY);
     expect(faultOf(() => read('# nothing yet\n'))).toContain('It is empty');
   });

@@ -183,6 +183,53 @@ describe('priority and deadlines', () => {
     }
   });
 
+  const CLAIMS = { 'spillway-priority': 'critical', 'grpc-timeout': '1m' };
+  const believed = (identity, peer, headers) => {
+    const request = from(peer, { ...CLAIMS, ...headers });
+    expect(identity.budgetMs(request) === 1).toBe(identity.priority(request) === 'critical');
+    return identity.priority(request) === 'critical';
+  };
+
+  test.each([
+    { 'x-forwarded-for': '1.2.3.4' },
+    { 'x-forwarded-for': '10.0.0.2' },
+    { 'x-forwarded-for': '' },
+    { forwarded: 'for=1.2.3.4' },
+    { 'x-real-ip': '1.2.3.4' },
+    { via: '1.1 edge' },
+  ])('what a trusted proxy passes on, with %j, gains nothing', (headers) => {
+    expect(believed(proxied(), PROXY, headers)).toBe(false);
+  });
+
+  test.each([
+    ['a listed service', '192.168.0.5', undefined, true],
+    ['a listed service on IPv6', 'fd01::5', undefined, true],
+    ['a listed gateway that names its client', '192.168.0.5', '1.2.3.4', true],
+    ['a listed service behind a trusted proxy', PROXY, '1.2.3.4, 192.168.0.5', true],
+    ['a client that poses as one behind a trusted proxy', PROXY, '192.168.0.5, 1.2.3.4', false],
+    ['a client that poses as one', '1.2.3.4', '192.168.0.5', false],
+    ['a proxy that is not listed', PROXY, undefined, false],
+  ])('with trustedCallers, %s', (_, peer, chain, expected) => {
+    const identity = identityOf({ trustedProxies: '10.0.0.0/8', trustedCallers: '192.168.0.0/24, fd01::/16' });
+    expect(believed(identity, peer, { 'x-forwarded-for': chain })).toBe(expected);
+  });
+
+  test('a count of hops believes no caller but those listed, and an address header marks a request as forwarded', () => {
+    expect(believed(identityOf({ trustedProxies: { hops: 1 } }), PROXY)).toBe(false);
+    const listed = identityOf({ trustedProxies: { hops: 1 }, trustedCallers: '192.168.0.5' });
+    const chains = ['1.2.3.4, 192.168.0.5', '192.168.0.5, 1.2.3.4'];
+    expect(chains.map((chain) => believed(listed, PROXY, { 'x-forwarded-for': chain }))).toEqual([true, false]);
+    const named = identityOf({ trustedProxies: PROXY, clientAddress: { header: 'cf-connecting-ip' } });
+    expect(believed(named, PROXY, { 'cf-connecting-ip': '1.2.3.4' })).toBe(false);
+  });
+
+  test('trustedCallers needs no trustedProxies, gives no say in addresses, and may be empty', () => {
+    const identity = identityOf({ trustedCallers: PROXY });
+    expect(believed(identity, PROXY)).toBe(true);
+    expect(identity.address(from(PROXY, { 'x-forwarded-for': '1.2.3.4' }))).toBe(PROXY);
+    expect(believed(identityOf({ trustedProxies: PROXY, trustedCallers: [] }), PROXY)).toBe(false);
+  });
+
   test.each([
     [' High', 'high'],
     ['exempt', 'critical'],

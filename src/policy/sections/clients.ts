@@ -6,17 +6,23 @@ import { quote } from '../wording.ts';
 import { headerNameSchema } from './match.ts';
 
 export function trustedProxiesSchema(f: Fields, ipaddr: () => Ipaddr): Field<string[] | { hops: number }> {
-  const ranges = f.scalar('An address, a CIDR range, loopback, private or unix.', (value) =>
-    wordsOf(value).flatMap((word) => parseRanges(word, ipaddr())),
-  );
-  const list = f.list('Peers whose X-Forwarded-For, priority and deadline headers count.', ranges);
   const hops = f.section('For proxies that have no fixed addresses. The service must be reachable only through them.', {
     hops: f.count('The client is this many entries from the end of X-Forwarded-For.', 1, MOST_PROXIES),
   });
-  return f.either(
-    hops,
-    f.convert(list, (items) => items.flat()),
+  return f.either(hops, rangesSchema(f, ipaddr, 'Peers whose X-Forwarded-For counts.'));
+}
+
+export function trustedCallersSchema(f: Fields, ipaddr: () => Ipaddr): Field<string[]> {
+  const description =
+    'Services whose priority and deadline headers count. Default: trustedProxies, except in what they forward.';
+  return rangesSchema(f, ipaddr, description);
+}
+
+function rangesSchema(f: Fields, ipaddr: () => Ipaddr, description: string): Field<string[]> {
+  const ranges = f.scalar('An address, a CIDR range, loopback, private or unix.', (value) =>
+    wordsOf(value).flatMap((word) => parseRanges(word, ipaddr())),
   );
+  return f.convert(f.list(description, ranges), (items) => items.flat());
 }
 
 export function clientAddressSchema(f: Fields): Field<{ header: string }> {

@@ -3,7 +3,7 @@ import type { Field, Fields } from '../fields.ts';
 import { quote } from '../wording.ts';
 
 export function followSchema(f: Fields): Field<string | false> {
-  const description = 'The name under which "spillway push" publishes this policy, or false to take no pushes.';
+  const description = 'The name under which "spillway push" publishes this policy. With none, no push is taken.';
   return f.scalar(description, parseFollow, { type: ['string', 'boolean'] });
 }
 
