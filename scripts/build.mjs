@@ -1,34 +1,61 @@
 // Bundles the source, because one file loads several times faster than a hundred modules.
-// Dependencies stay outside the bundle. `--no-types` skips the declarations.
-import { rmSync } from 'node:fs';
+// `--no-types` skips the declarations.
+import { rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { bundleReaders } from './bundle-readers.mjs';
+import { buildLibraries, LOADERS } from './build-libraries.mjs';
+import { writeLicenses } from './build-licenses.mjs';
+import { buildPage } from './build-page.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 
-const entryPoints = { index: 'src/index.ts', register: 'src/register.ts' };
 const options = {
   outdir: 'dist',
   bundle: true,
   platform: 'node',
   target: 'node20.19',
-  packages: 'external',
-  define: await bundleReaders(),
   // Folds constants into the code that uses them.
   minifySyntax: true,
+  metafile: true,
   logLevel: 'warning',
 };
-await build({ ...options, entryPoints: { ...entryPoints, cli: 'src/cli/main.ts' }, format: 'esm', splitting: true });
-// Node 22 cannot require an ES module once an earlier preload has registered loader hooks, as Sentry does.
-await build({
-  ...options,
-  entryPoints,
-  format: 'cjs',
-  outExtension: { '.js': '.cjs' },
-  define: { ...options.define, 'import.meta.url': 'bundleUrl' },
-  banner: { js: `'use strict';\nconst bundleUrl = require('node:url').pathToFileURL(__filename).href;` },
-});
-await import('./build-page.mjs');
+// The agent is CommonJS, which can load a library at first need in a way that bundlers follow. Besides, Node 22 cannot
+// require an ES module once an earlier preload has registered loader hooks, as Sentry does.
+const commonJs = { ...options, format: 'cjs', outExtension: { '.js': '.cjs' } };
+const loaders = Object.entries(LOADERS).map(([name, code]) => `  '${name}': () => ${code},\n`);
+const libraries = `const bundledLibraries = {\n${loaders.join('')}};`;
+// Inside an app's bundle that is an ES module, there is no __filename.
+const ownUrl = `process.getBuiltinModule('node:url').pathToFileURL(typeof __filename === 'string' ? __filename : 'app').href`;
+const sharedRuntime = {
+  name: 'shared-runtime',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\.\/runtime\.ts$/ }, () => ({ path: './runtime.cjs', external: true })),
+};
+
+const results = await Promise.all([
+  buildLibraries(),
+  buildPage(),
+  build({
+    ...commonJs,
+    entryPoints: ['src/runtime.ts'],
+    define: { 'import.meta.url': 'bundleUrl' },
+    banner: { js: `'use strict';\nconst bundleUrl = ${ownUrl};\n${libraries}` },
+  }),
+  build({ ...commonJs, entryPoints: ['src/index.ts', 'src/register.ts'], plugins: [sharedRuntime] }),
+  build({
+    ...options,
+    entryPoints: { cli: 'src/cli/main.ts' },
+    format: 'esm',
+    banner: {
+      js: `const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);\n${libraries}`,
+    },
+  }),
+]);
+writeLicenses(results.flat());
+
+const names = Object.keys(createRequire(import.meta.url)('../dist/index.cjs'));
+writeFileSync('dist/index.js', `export { ${names.join(', ')} } from './index.cjs';\n`);
+writeFileSync('dist/register.js', `import './register.cjs';\n`);
 if (!process.argv.includes('--no-types')) await import('./build-types.mjs');

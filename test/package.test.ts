@@ -87,9 +87,9 @@ describe('from the tarball', () => {
     expect(result.with.served).toBeGreaterThan(0);
   });
 
-  test('nothing that it installs has an install script', () => {
+  test('it brings no other package, and has no install script', () => {
     const { packages } = JSON.parse(readFileSync(join(cwd, 'package-lock.json'), 'utf8'));
-    expect(packages).toHaveProperty(['node_modules/spillway']);
+    expect(Object.keys(packages)).toEqual(['', 'node_modules/spillway']);
     expect(Object.keys(packages).filter((name) => packages[name].hasInstallScript)).toEqual([]);
   });
 
@@ -98,7 +98,7 @@ describe('from the tarball', () => {
     const app = await startApp('--eval', { cwd, args: [report] });
     const loaded = await (await fetch(app.url)).json();
     expect(loaded).not.toEqual([]);
-    expect(loaded.filter((path) => !/spillway.dist.(register|index)\./.test(path))).toEqual([]);
+    expect(loaded.filter((path) => !/spillway.dist.(register|runtime)\./.test(path))).toEqual([]);
   });
 
   test('require and import give the same functions', async () => {

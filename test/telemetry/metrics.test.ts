@@ -197,7 +197,7 @@ test('with no provider, no admin port and no variables, nothing of OpenTelemetry
   const app = await startApp(here('apps/service.cjs'));
   const { body } = await send(`${app.url}/modules`);
   expect(body).toContain('service.cjs');
-  expect(body).not.toContain('@opentelemetry');
+  expect(body).not.toContain('opentelemetry');
 });
 
 test('decisions are published on the diagnostics channel', async () => {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
 import type { Reporter } from '../../base/reporter.ts';
+import { library } from '../../platform/library.ts';
 import type { Status } from './status.ts';
 
 export interface AdminContent {
@@ -12,7 +13,7 @@ export interface AdminContent {
 interface Answer {
   readonly status: number;
   readonly type: string;
-  readonly body: string | Buffer;
+  readonly body: string;
 }
 
 const PAGE_FILES = new Map([
@@ -48,9 +49,7 @@ export function createAdminHandler(content: AdminContent, reporter: Reporter): R
     }
     const page = PAGE_FILES.get(path);
     if (!page) return plain(404, 'This port serves /, /status and /metrics.');
-    // Not asynchronously: the thread pool may be the very thing that is overloaded.
-    const body = process.getBuiltinModule('node:fs').readFileSync(new URL(`page/${page.file}`, import.meta.url));
-    return { status: 200, type: page.type, body };
+    return { status: 200, type: page.type, body: library<Record<string, string>>('spillway/page')[page.file]! };
   }
 
   return (request, response) => {
