@@ -2,6 +2,8 @@
 export const PRIORITIES = ['exempt', 'critical', 'high', 'normal', 'low'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
+export const CRITICAL_RANK = PRIORITIES.indexOf('critical');
+
 export const PRIORITY_HEADER = 'spillway-priority';
 
 /** A priority's place in PRIORITIES: lower goes first. */

@@ -67,8 +67,8 @@ export class Admission implements Issuer {
     return !this.resources.tracing && (kind === 'work' || (limiters.length === 2 && !this.process.countsEveryRequest));
   }
 
-  /** So many requests, each taking about `eachMs`, are going to run without a permit. */
-  notePassed(count: number, eachMs: number): void {
+  /** So many requests are going to run without a permit. Each takes about `eachMs`, unless they wait. */
+  notePassed(count: number, eachMs: number | undefined): void {
     this.dispatcher.notePassed(count, eachMs);
     this.resources.requests += count;
   }
@@ -106,9 +106,10 @@ export class Admission implements Issuer {
   }
 
   /** Gives a permit to work that began without one. */
-  adopt(work: Work<unknown>): void {
-    const permit = new Permit(this, work, this.#host.loop.now());
-    permit.start(this.#limitersOf(permit), permit.arrivedAt);
+  adopt(work: Work<unknown>, arrivedAt: number | undefined): void {
+    const now = this.#host.loop.now();
+    const permit = new Permit(this, work, arrivedAt ?? now);
+    permit.start(this.#limitersOf(permit), now);
     this.keep(permit);
   }
 

@@ -82,7 +82,7 @@ export class Engine {
     return {
       ...this.status(),
       controller: this.policy.controller,
-      inFlight: process.requests,
+      inFlight: process.requests + this.#fastPath.countWaiting(),
       queued: [...room.limiters].reduce((sum, { queue }) => sum + queue.size, 0),
       signals: process.snapshot(),
       gates: snapshotLimiters(this.#admission, this.requests.caps.values(), this.calls.targets),

@@ -1,55 +1,21 @@
 import { Chain, type Link } from '../base/chain.ts';
-import { PRIORITIES } from '../base/priority.ts';
+import { guarded } from '../base/reporter.ts';
 import type { Admission } from './admission.ts';
 import type { Host } from './host.ts';
+import { LONGEST_PASS_MS, type Passes } from './passes.ts';
 import type { Permit, Work } from './permit.ts';
 import type { Route } from './route.ts';
 import { isEnding } from './transport.ts';
 
-/** Work that is over in this long is too cheap to be worth timing. */
-const QUICK_MS = 0.12;
-/** The most pieces of work in a row that go untimed. */
-const MOST_PASSES = 255;
-
-/** Leave for a route's next few pieces of work to go without a permit. They are counted here, and tallied in bulk. */
-export class Passes {
-  left = 0;
-  /** How many were last granted, and when. */
-  granted = 0;
-  grantedAt = 0;
-  /** What the latest timed work took. Those that pass are counted as having taken as long. */
-  latencyMs = Infinity;
-  readonly #route: Route;
-  readonly #admitted = PRIORITIES.map(() => 0);
-  readonly #completed = PRIORITIES.map(() => 0);
-
-  constructor(route: Route) {
-    this.#route = route;
-  }
-
-  spend(rank: number): void {
-    this.left--;
-    this.#admitted[rank]!++;
-  }
-
-  complete(rank: number): void {
-    this.#completed[rank]!++;
-  }
-
-  flush(): void {
-    this.#admitted.forEach((admitted, rank) => {
-      const completed = this.#completed[rank]!;
-      if (admitted + completed === 0) return;
-      this.#admitted[rank] = this.#completed[rank] = 0;
-      this.#route.tally(rank).pass(admitted);
-      this.#route.tally(rank).complete(Math.min(this.latencyMs, QUICK_MS), completed);
-    });
-  }
+/** A request that passed and waits for something. It began at `since`, or a little later. */
+interface Waiting {
+  readonly work: Work<unknown>;
+  readonly since: number;
 }
 
 /**
  * For trivial work, permits and the clock would be most of the agent's cost. So while nothing is limited, each
- * piece that proves quick earns the next few a pass. What outlasts its turn of the loop gets a permit then.
+ * piece that proves quick earns the next few a pass. What takes longer than its route's passes allow gets a permit then.
  */
 export class FastPath {
   readonly #host: Host;
@@ -57,6 +23,8 @@ export class FastPath {
   readonly #waitedAt: ReadonlySet<unknown>;
   readonly #granted = new Set<Passes>();
   readonly #unfinished = new Chain<Work<unknown>>();
+  /** Oldest first. */
+  readonly #waiting = new Chain<Waiting>();
   #collecting = false;
   #turns = 0;
 
@@ -73,23 +41,38 @@ export class FastPath {
   /** Call when work with a permit has run without a wait. */
   renew({ route, request, startedAt }: Permit): void {
     const { passes } = route;
-    if (passes.latencyMs > QUICK_MS || !this.#admission.isUnlimited(route)) {
-      passes.granted = passes.left = 0;
-      return;
-    }
+    this.#collectWaiting(startedAt);
+    if (!passes.review(startedAt) || !this.#admission.isUnlimited(route)) return passes.withdraw();
     this.#granted.add(passes);
-    passes.grantedAt = startedAt;
-    passes.left = passes.granted = Math.min(MOST_PASSES, 2 * passes.granted + 1);
-    if (request) this.#admission.notePassed(passes.granted, passes.latencyMs);
+    passes.grant(startedAt);
+    if (request) this.#admission.notePassed(passes.granted, passes.waits ? undefined : passes.latencyMs);
   }
 
   /** Has each route's next piece of work timed. That bounds what slips through when a route turns costly. */
   revoke(): void {
     for (const passes of this.#granted) passes.left = 0;
     this.#granted.clear();
+    this.#collectWaiting(this.#host.loop.now());
   }
 
-  /** For work with a pass that has not ended yet. */
+  /** Counts the requests that passed and have since ended. Returns how many are still under way. */
+  countWaiting(): number {
+    for (let link = this.#waiting.first, next; link; link = next) {
+      next = link.next;
+      if (this.#countIfEnded(link.item.work)) this.#waiting.remove(link);
+    }
+    return this.#waiting.size;
+  }
+
+  /** For a request with a pass that has not ended yet. */
+  followRequest(work: Work<unknown>): void {
+    const { waits, grantedAt } = work.route.passes;
+    if (!waits) return void this.follow(work);
+    this.#collectWaiting(grantedAt);
+    this.#waiting.push({ work, since: grantedAt });
+  }
+
+  /** For work with a pass that should end within this turn of the loop. */
   follow(work: Work<unknown>): Link<Work<unknown>> {
     this.turn();
     return this.#unfinished.push(work);
@@ -112,18 +95,36 @@ export class FastPath {
     this.#collecting = false;
     this.#turns++;
     for (let link; (link = this.#unfinished.first);) {
-      const { exchange, transport, route, terms } = link.item;
       this.#unfinished.remove(link);
-      try {
-        if (isEnding(transport.progress(exchange))) route.passes.complete(terms.rank);
-        else {
-          route.passes.granted = route.passes.left = 0;
-          route.passes.latencyMs = Infinity;
-          this.#admission.adopt(link.item);
-        }
-      } catch (error) {
-        this.#host.reporter.fault('completion', error);
-      }
+      if (!this.#countIfEnded(link.item)) this.#adopt(link.item, undefined);
     }
   };
+
+  /** Stops at the first that is neither over nor overdue, so each request costs about two looks and no listener. */
+  #collectWaiting(now: number): void {
+    for (let link; (link = this.#waiting.first);) {
+      const { work, since } = link.item;
+      const ended = this.#countIfEnded(work);
+      if (!ended && now - since <= LONGEST_PASS_MS) return;
+      this.#waiting.remove(link);
+      if (!ended) this.#adopt(work, since);
+    }
+  }
+
+  #countIfEnded({ exchange, transport, route, terms }: Work<unknown>): boolean {
+    try {
+      if (!isEnding(transport.progress(exchange))) return false;
+      route.passes.complete(terms.rank);
+    } catch (error) {
+      this.#host.reporter.fault('completion', error);
+    }
+    return true;
+  }
+
+  #adopt(work: Work<unknown>, arrivedAt: number | undefined): void {
+    const { passes } = work.route;
+    passes.withdraw();
+    passes.latencyMs = Infinity;
+    guarded(this.#host.reporter, 'completion', () => this.#admission.adopt(work, arrivedAt));
+  }
 }

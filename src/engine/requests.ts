@@ -87,7 +87,8 @@ export class Requests {
       transport.start(exchange, terms);
     } finally {
       if (passed && isEnding(transport.progress(exchange))) passed.passes.complete(terms.rank);
-      else if (passed) this.#fastPath.follow({ exchange, transport, route: passed, request, terms, rules: NO_RULES });
+      else if (passed)
+        this.#fastPath.followRequest({ exchange, transport, route: passed, request, terms, rules: NO_RULES });
     }
     return undefined;
   }

@@ -1,7 +1,7 @@
 import { PRIORITIES } from '../base/priority.ts';
 import { Baseline } from '../limit/saturation/baseline.ts';
-import { Passes } from './fast-path.ts';
 import type { Limiter } from './limiter.ts';
+import { Passes } from './passes.ts';
 import { Evidence } from './resources/evidence.ts';
 import type { ResourceLimiter } from './resources/resource-limiter.ts';
 import type { RouteUse } from './resources/usage.ts';

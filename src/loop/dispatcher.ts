@@ -84,10 +84,11 @@ export class Dispatcher {
     return true;
   }
 
-  /** So many requests, each taking about `eachMs`, are going to run without asking. */
-  notePassed(count: number, eachMs: number): void {
+  /** So many requests are going to run without asking. Each takes about `eachMs`, unless they leave work for later. */
+  notePassed(count: number, eachMs: number | undefined): void {
     this.#sliceStarts += count;
-    this.#sliceHandlersMs += count * eachMs;
+    this.#sliceHandlersMs += count * (eachMs ?? Infinity);
+    if (eachMs === undefined) this.spacing.cost.countUnseen(count);
   }
 
   /** Work that was pending has ended. Returns the loop time that its last step took, if that is known. */
@@ -144,7 +145,7 @@ export class Dispatcher {
     this.#busyMs = busyMs;
     // The first look would take the app's start-up for a turn.
     if (this.#observedAt > 0) this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
-    this.#spacingMs = this.spacing.ms;
+    this.#spacingMs = this.spacing.cost.ms < TRIVIAL_MS ? 0 : this.spacing.ms;
     this.#pendingBefore = this.#dispatch.pending();
     this.#idleMs += idleMs;
     this.#observedAt = now;

@@ -46,6 +46,11 @@ export class LaterCost {
     return gapMs;
   }
 
+  /** So many complete without `complete` being called. */
+  countUnseen(count: number): void {
+    this.#completions += count;
+  }
+
   /** What ran since the last completion was not all the next one's work. */
   interrupt(): void {
     this.#completedAt = undefined;

@@ -24,6 +24,9 @@ export class Replica {
   heapBytes = 20 * MIB;
   heapLimitBytes = 4096 * MIB;
   faults = [];
+  /** How many of each the engine has issued. */
+  permits = 0;
+  leases = 0;
 
   constructor(world, policy) {
     this.#world = world;
@@ -82,7 +85,7 @@ export class Replica {
     };
     this.post(() => {
       this.burn(READ_MS);
-      this.engine.requests.admit(request, call, this.#transport);
+      if (this.engine.requests.admit(request, call, this.#transport)) this.permits++;
     });
   }
 

@@ -43,6 +43,21 @@ describe('seen', () => {
     const bars = { goodput: above(0.9), addedMs: below(400), critical: ALL };
     simulate('requests come to the pool late', play.distantPool, { leadMs }, bars);
   }
+  simulate(
+    'trivial queries are only sampled, until they queue',
+    play.trivialQueries,
+    {},
+    // The critical route, with a tenth of the requests, is too rare to pass.
+    {
+      permits: below(0.15),
+      leases: below(0.05),
+      useError: below(0.1),
+      uncounted: exactly(0),
+      critical: above(0.995),
+      goodput: above(0.9),
+    },
+    SLOW,
+  );
   simulate('requests take a second connection', play.nestedAcquires, {}, { goodput: above(0.85) });
   simulate('a service calls itself', play.nestedCalls, { via: 'host' }, { silentMs: below(1500), after: ALL });
 });

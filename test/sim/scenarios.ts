@@ -473,3 +473,29 @@ export function distantPool(options, { leadMs }) {
     critical: world.score(4000, 15_000, { only: critical }).served,
   };
 }
+
+/** Trivial queries, ten thousand a second, keep half of a pool busy. Then the database becomes ten times slower. */
+export function trivialQueries(options) {
+  const world = new World(options);
+  const [replica] = world.replicas;
+  const time = steady(world, 1);
+  const mix = classes(seen('db', 20)(wait(() => time() * (world.clock.time < 1500 ? 1 : 10))));
+  const counts = () => ({ ...replica, ...replica.engine.snapshot().resources[0], calls: world.calls.length });
+  world.offer(10_000, 500, mix, CLIENT);
+  const before = counts();
+  world.offer(10_000, 1000, mix, CLIENT);
+  const after = counts();
+  const gained = (name) => after[name] - before[name];
+  world.offer(10_000, 3000, mix, CLIENT);
+  world.pass(1000);
+  const { traffic } = replica.engine.snapshot();
+  return {
+    world,
+    permits: gained('permits') / gained('calls'),
+    leases: gained('leases') / gained('calls'),
+    useError: Math.abs(gained('usedMs') / 10_000 - 1),
+    uncounted: world.calls.length - traffic.reduce((sum, { offered }) => sum + offered, 0),
+    critical: world.score(1500, 4500, { only: critical }).served,
+    goodput: world.score(3000, 4400, { onTimeMs: 250 }).goodput / 2000,
+  };
+}

@@ -49,19 +49,35 @@ export const selfCall = (kind) => (replica, done) => {
   replica.outside(0, () => replica.receive({ ...kind, gone: false, answer }));
 };
 
+/** A library's own first-come queue. */
+function library(free) {
+  const waiting = [];
+  return {
+    acquire: (task) => (free-- > 0 ? task() : waiting.push(task)),
+    release: () => free++ < 0 && waiting.shift()(),
+  };
+}
+
 /** A pool of `size` in each replica, or a host if that is Infinity, that the agent sees. Returns a wrapper of handlers. */
 export function seen(name, size = Infinity) {
-  const queues = new Map();
+  const pools = new Map();
   return (handle) => (replica, done, context) => {
-    if (!queues.has(replica))
-      queues.set(replica, replica.engine.resources.openQueue(name, size === Infinity ? 'host' : 'pool', size));
-    const lease = queues.get(replica).acquire(context.usage, context.usage ? context.rank : 3);
+    if (!pools.has(replica)) {
+      const queue = replica.engine.resources.openQueue(name, size === Infinity ? 'host' : 'pool', size);
+      pools.set(replica, { queue, own: library(size) });
+    }
+    const { queue, own } = pools.get(replica);
+    const passes = !context.usage && queue.seen.sampler.pass();
+    const lease = passes ? undefined : queue.acquire(context.usage, context.usage ? context.rank : 3);
+    if (lease) replica.leases++;
     const release = (ok = true) => {
-      lease.release(ok ? 'success' : 'failure');
+      own.release();
+      lease?.release(ok ? 'success' : 'failure');
       done(ok);
     };
-    if (lease.waiting) lease.whenGranted(() => handle(replica, release, context));
-    else handle(replica, release, context);
+    const use = () => own.acquire(() => handle(replica, release, context));
+    if (lease?.waiting) lease.whenGranted(use);
+    else use();
   };
 }
 

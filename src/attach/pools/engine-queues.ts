@@ -30,6 +30,11 @@ class EngineQueue implements ResourceQueue {
     return this.#leases.size;
   }
 
+  /** Work with a context has a class, and its callbacks must get that context back. */
+  pass(): boolean {
+    return workContext.getStore() === undefined && this.#leases.seen.sampler.pass();
+  }
+
   acquire(): Lease {
     try {
       const context = workContext.getStore();

@@ -15,6 +15,8 @@ export interface ResourceQueue {
   /** The most that the library hands out at once, or Infinity. Set it again if the app changes it. */
   size: number;
   readonly waiting: number;
+  /** Whether this acquisition may be left to the library, with no lease. Asking is optional. */
+  pass(): boolean;
   /** Takes a slot, or a place in the queue, for the request in whose async context it is called. */
   acquire(): Lease;
   /** Grants every waiter now, in order, and every later `acquire` at once. Call it before the library's own `end`. */

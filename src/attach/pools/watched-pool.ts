@@ -24,12 +24,12 @@ export class WatchedPool {
     this.#closeQueue();
   }
 
-  /** Undefined once the pool has ended. */
+  /** Undefined if the call is left to the library, as it is once the pool has ended. */
   claim(size: number): Claim | undefined {
     if (this.#closed) return undefined;
     const queue = (this.#queue ??= this.#queues.open(this.#name, 'pool', size));
     if (queue.size !== size) queue.size = size;
-    return new Claim(this, queue.acquire());
+    return queue.pass() ? undefined : new Claim(this, queue.acquire());
   }
 
   hold(connection: unknown, lease: Lease): void {
@@ -43,7 +43,7 @@ export class WatchedPool {
   /** Undefined for a connection that went out unseen, or has come back already. */
   takeBack(connection: unknown): Lease | undefined {
     const lease = this.#held.get(connection);
-    this.#held.delete(connection);
+    if (lease) this.#held.delete(connection);
     return lease;
   }
 

@@ -1,4 +1,4 @@
-import { rankOf } from '../../base/priority.ts';
+import { CRITICAL_RANK } from '../../base/priority.ts';
 import { Slots } from '../../limit/slots.ts';
 import { WaitQueue } from '../../queue/wait-queue.ts';
 import { type Limiter, TENURE } from '../limiter.ts';
@@ -7,7 +7,6 @@ import type { Route } from '../route.ts';
 import type { Resource } from './resource.ts';
 import type { RequestUse, RouteUse } from './usage.ts';
 
-const CRITICAL = rankOf('critical');
 /** A queue that takes less than this to serve is not worth putting in order. */
 export const NOTABLE_WAIT_MS = 25;
 /** What the door knows of recent use fades by half in this time. */
@@ -54,7 +53,7 @@ export class Door implements Limiter {
   closedForMs(now: number, rank: number): number {
     const { limit, inFlight } = this.#resource;
     // Critical work goes to the head of the resource's queue, so only its own kind is in its way.
-    if (rank <= CRITICAL) return this.#criticalWaiting < this.#room ? 0 : Infinity;
+    if (rank <= CRITICAL_RANK) return this.#criticalWaiting < this.#room ? 0 : Infinity;
     if (this.#waiting > 0) this.#queuedAt = now;
     else if (now - this.#queuedAt > SHORT_FOR_MS) return 0;
     // By Little's law, so many reservations are on their way when the resource is just full.
@@ -95,7 +94,7 @@ export class Door implements Limiter {
 
   countWaiting(rank: number, count: number): void {
     this.#waiting += count;
-    if (rank <= CRITICAL) this.#criticalWaiting += count;
+    if (rank <= CRITICAL_RANK) this.#criticalWaiting += count;
   }
 
   /** Call after the resource has been reviewed. */

@@ -1,13 +1,11 @@
 import { Heap } from '../../base/heap.ts';
-import { rankOf } from '../../base/priority.ts';
+import { CRITICAL_RANK } from '../../base/priority.ts';
 import type { Host } from '../host.ts';
 import type { Ending, Scope } from '../transport.ts';
 import type { Resource } from './resource.ts';
 import type { Resources } from './resources.ts';
 import type { SeenResource } from './seen-resource.ts';
 import type { RequestUsage, Use } from './usage.ts';
-
-const CRITICAL = rankOf('critical');
 
 /** One slot of a pool or a host, held or waited for. */
 export class Lease {
@@ -94,6 +92,7 @@ export class LeaseQueue {
     const now = this.host.loop.now();
     const use = this.seen.ask(owner, rank, now);
     const lease = new Lease(this, use, now);
+    this.seen.sampler.noteLease();
     const { slots, size } = this.#resource;
     // Work that holds a slot is never queued behind work that waits for that slot.
     const nested = use?.nested === true;
@@ -103,7 +102,7 @@ export class LeaseQueue {
     }
     const { patienceMs } = this.#resource.saturation;
     const arrivedAt = use ? owner!.arrivedAt : now + (this.#resources.knowsEveryRequest(now) ? patienceMs / 2 : 0);
-    lease.key = nested ? -Infinity : arrivedAt - (rank <= CRITICAL ? patienceMs : 0);
+    lease.key = nested ? -Infinity : arrivedAt - (rank <= CRITICAL_RANK ? patienceMs : 0);
     lease.order = this.#asked++;
     this.#waiters.push(lease);
     this.size++;
@@ -112,11 +111,12 @@ export class LeaseQueue {
 
   release(lease: Lease, grantedAt: number | undefined, ending: Ending): void {
     const now = this.host.loop.now();
+    const { sampler } = this.seen;
     if (grantedAt !== undefined) this.#resource.slots.add(now, -1);
     else if (2 * --this.size < this.#waiters.size) this.#waiters.retain(({ waiting }) => waiting);
     try {
       if (grantedAt === undefined) this.seen.release(lease.use, now, 0, 'ignored');
-      else this.seen.release(lease.use, now, now - grantedAt, ending);
+      else this.seen.release(lease.use, now, now - grantedAt, sampler.isExact(grantedAt, now) ? ending : 'ignored');
     } catch (error) {
       this.host.reporter.fault('resource', error);
     }
@@ -137,7 +137,7 @@ export class LeaseQueue {
   }
 
   #isOpenToAll(): boolean {
-    return this.#closed || !this.#resources.enforcing;
+    return this.#closed || this.seen.sampler.active || !this.#resources.enforcing;
   }
 
   #first(): Lease | undefined {

@@ -1,4 +1,4 @@
-import { rankOf } from '../../base/priority.ts';
+import { CRITICAL_RANK } from '../../base/priority.ts';
 import type { Slots } from '../../limit/slots.ts';
 import { WaitQueue } from '../../queue/wait-queue.ts';
 import { type Limiter, TENURE } from '../limiter.ts';
@@ -6,7 +6,6 @@ import type { Permit, QueuedPermit } from '../permit.ts';
 import type { Route } from '../route.ts';
 import type { Resource } from './resource.ts';
 
-const CRITICAL = rankOf('critical');
 /** The share of an inferred resource that goes to classes that would get none, so that a wrong guess shows. */
 const TRICKLE = 0.05;
 
@@ -39,7 +38,7 @@ export class ResourceLimiter implements Limiter {
   closedForMs(now: number, rank: number): number {
     const { limit } = this;
     // Work that only an inference holds back can get past it, so critical work counts only its own kind.
-    const passes = rank <= CRITICAL && this.resource.kind === 'inferred' && this.#critical < limit;
+    const passes = rank <= CRITICAL_RANK && this.resource.kind === 'inferred' && this.#critical < limit;
     return passes || limit === Infinity ? 0 : this.slots.closedForMs(now);
   }
 
@@ -48,12 +47,12 @@ export class ResourceLimiter implements Limiter {
   }
 
   enter({ rank }: Permit): void {
-    if (rank <= CRITICAL) this.#critical++;
+    if (rank <= CRITICAL_RANK) this.#critical++;
     this.#trickle = Math.min(1, this.#trickle + TRICKLE);
   }
 
   leave({ rank }: Permit): void {
-    if (rank <= CRITICAL) this.#critical--;
+    if (rank <= CRITICAL_RANK) this.#critical--;
   }
 
   wouldShed(): boolean {

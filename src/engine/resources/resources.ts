@@ -14,6 +14,8 @@ const MOST_LISTED = 2000;
 const MOST_SHOWN = 100;
 /** A host that has not been called for this long makes room for others. */
 const IDLE_MS = 60_000;
+/** A full loop is slow to take results, so work queues at a pool that has time to spare. This much of that is harmless. */
+const NOTABLE_ON_FULL_LOOP_MS = 100;
 /** Latency that has risen by fewer of the loop's turns than this was spent waiting for the loop. */
 const LOOP_TURNS = 3;
 /**
@@ -124,7 +126,7 @@ export class Resources implements Registry, Tracing {
   }
 
   get #notableMs(): number {
-    return Math.max(NOTABLE_WAIT_MS, this.loopDelayMs);
+    return Math.max(this.loopFull ? NOTABLE_ON_FULL_LOOP_MS : NOTABLE_WAIT_MS, this.loopDelayMs);
   }
 
   /** Returns whether any resource has a queue worth putting in order. */
@@ -132,7 +134,9 @@ export class Resources implements Registry, Tracing {
     this.inference.review(now);
     let queued = this.inference.queueMs > this.#notableMs;
     for (const [name, seen] of this.#listed) {
-      const { resource, saturation, door } = seen;
+      const { resource, saturation, door, sampler } = seen;
+      resource.slots.settle(now);
+      if (resource.kind === 'pool' && sampler.review(now, resource, !this.tracing, this.#notableMs)) queued = true;
       seen.review(now);
       this.#busyAt = Math.max(this.#busyAt, seen.usedAt);
       const excess = resource.waiting + resource.inFlight - resource.limit;

@@ -4,6 +4,7 @@ import type { ResourceSnapshot } from '../snapshot.ts';
 import type { Ending } from '../transport.ts';
 import { Door } from './door.ts';
 import { Resource, type Surroundings, type Users } from './resource.ts';
+import { Sampler } from './sampler.ts';
 import { type RequestUsage, Use } from './usage.ts';
 
 /** A route's own baseline is used once it has this many samples. Until then, that of all routes stands in. */
@@ -22,6 +23,7 @@ export class SeenResource implements Users {
   readonly resource: Resource;
   readonly saturation: Saturation;
   readonly door: Door;
+  readonly sampler = new Sampler();
   listed = false;
   usedAt = 0;
   /** Serves whatever waits for a slot, where that is not the dispatcher's job. */
@@ -80,7 +82,8 @@ export class SeenResource implements Users {
   }
 
   snapshot(): ResourceSnapshot {
-    const { name, kind, size, limit, inFlight, waiting, busyMs } = this.resource;
+    const { name, kind, size, limit, waiting, busyMs } = this.resource;
+    const inFlight = this.sampler.active ? Math.round(this.sampler.users) : this.resource.inFlight;
     const users = [...this.door.users].sort((a, b) => b.recentMs - a.recentMs);
     const recentMs = Math.max(
       this.door.recentMs,

@@ -249,6 +249,17 @@ export function contract(driver, library, server) {
     expect(queue.closed).toBe(true);
   });
 
+  testIf('sampling', 'serves callers that are left to the library beside those with leases', async () => {
+    const { pool, held, queue } = await openFull();
+    queue.passes = 3;
+    const calls = Array.from({ length: 5 }, pool.query);
+    await eventually(() => expect(queue.waiting).toBe(2));
+    held.release();
+    expect(await Promise.all(calls)).toEqual(Array(5).fill(1));
+    await settled(queue);
+    expect(queue.passes).toBe(0);
+  });
+
   test('takes back a connection that went out before the hooks', async () => {
     const pool = open();
     const held = await pool.hold();

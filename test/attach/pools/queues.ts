@@ -44,6 +44,9 @@ function createQueue(name, size) {
       limit = next;
       grant();
     },
+    /** How many of the next callers are left to the library. */
+    passes: 0,
+    pass: () => queue.passes > 0 && queue.passes-- > 0,
     acquire() {
       let released = false;
       const lease = {

@@ -9,7 +9,7 @@ exports.HTTP = {
 };
 
 /** A socket has no transactions, and its queue no limit. The hooks check no version, and see into a bundle. */
-exports.NOT_IN_HTTP = ['transactions', 'queue limit', 'versions', 'hiding'];
+exports.NOT_IN_HTTP = ['sampling', 'transactions', 'queue limit', 'versions', 'hiding'];
 
 /** `put(path)` resolves with the status and the body. */
 exports.queries = (put) => {
