@@ -45,6 +45,7 @@ export class Admission implements Issuer {
       expire: (now) => this.#askQueues(() => this.room.expire(now, this.#retry)),
       readyInMs: (now) => this.#readyInMs(now),
       startNext: (now) => this.#startNext(now),
+      overloaded: () => this.process.queue.overloaded,
       pending: () => this.process.requests,
       fault: (error) => host.reporter.fault('dispatcher', error),
     });

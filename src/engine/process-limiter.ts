@@ -1,7 +1,8 @@
 import { MemoryBudget, RequestSize } from '../limit/memory.ts';
 import { PressureLimit } from '../limit/pressure.ts';
 import { Slots } from '../limit/slots.ts';
-import { type Dispatcher, TRIVIAL_MS } from '../loop/dispatcher.ts';
+import type { Dispatcher } from '../loop/dispatcher.ts';
+import { TRIVIAL_MS } from '../loop/spacing.ts';
 import type { Reason } from '../base/refusal.ts';
 import { WaitQueue } from '../queue/wait-queue.ts';
 import { type Limiter, TENURE } from './limiter.ts';

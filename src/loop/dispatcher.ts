@@ -1,10 +1,8 @@
 import type { EventLoop } from './event-loop.ts';
-import { Spacing } from './spacing.ts';
+import { Spacing, TRIVIAL_MS } from './spacing.ts';
 
 /** How long requests may run as they arrive, without the loop showing that it has caught up. */
 const SLICE_MS = 4;
-/** Below this cost, refusing a request saves too little to be worth queueing it. */
-export const TRIVIAL_MS = 0.08;
 /** The time for starting queued requests between two polls. */
 const TURN_MS = 1;
 /** The same while each has ended before the next starts. Reading and answering cost far less in batches. */
@@ -24,6 +22,8 @@ export interface Dispatch {
   readyInMs(now: number): number;
   /** Starts one waiter. The handler's exceptions pass through. */
   startNext(now: number): void;
+  /** Whether requests are being refused for want of the loop. */
+  overloaded(): boolean;
   /** Work that has started and is waiting on something. */
   pending(): number;
   /** The dispatcher itself has failed, and carries on as best it can. */
@@ -54,8 +54,6 @@ export class Dispatcher {
   #startingMs = 0;
   #starts = 0;
   #pendingBefore = 0;
-  #spacingMs = 0;
-  #nextStartAt = 0;
 
   #accepted = false;
   #acceptingSince = Infinity;
@@ -79,7 +77,7 @@ export class Dispatcher {
       if (!this.#observe(now) && !this.#isTrivial(sliceMs)) return false;
       this.#beginSlice(now);
     } else if (sliceMs >= SLICE_MS / 2 && !this.#isTrivial(sliceMs)) this.wake();
-    if (this.#spacingMs > 0 && now < this.#nextStartAt - TIMER_MS) return false;
+    if (this.spacing.waitMs(now) > TIMER_MS) return false;
     this.#sliceStarts++;
     return true;
   }
@@ -93,7 +91,7 @@ export class Dispatcher {
 
   /** Work that was pending has ended. Returns the loop time that its last step took, if that is known. */
   noteEnded(now: number, waiters: boolean): number | undefined {
-    if (waiters || this.#spacingMs > 0) this.wake();
+    if (waiters || this.spacing.active) this.wake();
     return this.spacing.cost.complete(now, this.#turnScheduled);
   }
 
@@ -112,11 +110,7 @@ export class Dispatcher {
     this.#sliceHandlersMs += ended ? this.#lastStartMs : Infinity;
     this.#startingMs += this.#lastStartMs;
     this.#starts++;
-    this.spacing.cost.interrupt();
-    if (this.#spacingMs === 0) return;
-    const { savedMs } = this.spacing;
-    this.#nextStartAt =
-      Math.max(this.#nextStartAt, startedAt - savedMs) + this.#lastStartMs + this.spacing.afterMs(laterMs);
+    this.spacing.noteStarted(startedAt, this.#lastStartMs, laterMs);
   }
 
   /** Asks for a turn after the next poll. */
@@ -145,7 +139,7 @@ export class Dispatcher {
     this.#busyMs = busyMs;
     // The first look would take the app's start-up for a turn.
     if (this.#observedAt > 0) this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
-    this.#spacingMs = this.spacing.cost.ms < TRIVIAL_MS ? 0 : this.spacing.ms;
+    if (idleMs > 0 && this.#dispatch.overloaded()) this.spacing.advance(now, idleMs);
     this.#pendingBefore = this.#dispatch.pending();
     this.#idleMs += idleMs;
     this.#observedAt = now;
@@ -213,11 +207,12 @@ export class Dispatcher {
     if (!this.#step()) return;
     if (this.#lastStartMs < BATCH_TURN_MS) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
     // The steps were counted before this turn proved long, and the spacing accounts for what these will cost.
-    while (this.#spacingMs > 0 && this.#step());
+    while (this.spacing.active && this.#step());
   };
 
   #readyInMs(now: number): number {
-    const spacedMs = this.#spacingMs > 0 ? this.#nextStartAt - TIMER_MS - now : 0;
+    // Looks again soon, since the wait ends early if the loop idles.
+    const spacedMs = this.spacing.waitMs(now) > TIMER_MS ? TIMER_MS : 0;
     return Math.max(spacedMs, this.#dispatch.readyInMs(now));
   }
 

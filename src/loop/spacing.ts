@@ -1,5 +1,8 @@
+import { clamp } from '../base/clamp.ts';
 import { LaterCost } from './later-cost.ts';
 
+/** Below this cost, refusing a request saves too little to be worth queueing it. */
+export const TRIVIAL_MS = 0.08;
 /** Work outside the handlers' first steps that takes this long in one go delays everything behind it. */
 const LUMP_MS = 8;
 const LUMP_IN_FLIGHT = 4;
@@ -12,6 +15,11 @@ const LEAST_GAIN = 0.02;
 const TURN_HALF_LIFE_MS = 10;
 const LONGEST_TURN_HALF_LIFE_MS = 200;
 const SPARE_IDLE_SHARE = 0.25;
+/**
+ * Costs vary, so a pace that suits their mean leaves the loop idle at times, and a start is then brought forward. The
+ * loop also idles while work is on its way, so this is bounded: by a share of the time, and in what may be saved up.
+ */
+const ADVANCE = { perIdleMs: 5, share: 0.35, mostMs: 30 };
 
 /**
  * The time to leave between starts when handlers do their work after an await. Starting one is cheap, so a
@@ -19,12 +27,14 @@ const SPARE_IDLE_SHARE = 0.25;
  * Lumps turn spacing on. Starts then keep the pace at which the loop can finish them, less what drains the lump.
  */
 export class Spacing {
-  ms = 0;
-  /** The unused time that starts may make up for. Losing what a long turn took would leave the loop idle later. */
-  savedMs = 0;
   /** The longest turn of late, which is what the loop may have added to a latency. */
   longestTurnMs = 0;
   readonly cost = new LaterCost();
+  #ms = 0;
+  #nextStartAt = 0;
+  /** The unused time that starts may make up for. Losing what a long turn took would leave the loop idle later. */
+  #savedMs = 0;
+  #advanceMs = 0;
   #gain = 0;
   #turnMs = 0;
   #spare = true;
@@ -36,9 +46,22 @@ export class Spacing {
     return this.#backgroundMs / 2;
   }
 
-  /** While the loop has time to spare, the mean may be another route's. A start then pays only its own `laterMs`. */
-  afterMs(laterMs: number): number {
-    return this.#spare ? SHARE_OF_COST * laterMs : this.ms;
+  get active(): boolean {
+    return this.#ms > 0;
+  }
+
+  /** How long the next start must wait. */
+  waitMs(now: number): number {
+    return this.#ms > 0 ? this.#nextStartAt - now : 0;
+  }
+
+  /** A handler took `handlerMs` to return. Its route's requests cost `laterMs` after that. */
+  noteStarted(startedAt: number, handlerMs: number, laterMs: number): void {
+    this.cost.interrupt();
+    if (this.#ms === 0) return;
+    // While the loop has time to spare, the mean may be another route's.
+    const afterMs = this.#spare ? SHARE_OF_COST * laterMs : this.#ms;
+    this.#nextStartAt = Math.max(this.#nextStartAt, startedAt - this.#savedMs) + handlerMs + afterMs;
   }
 
   /** `busyMs` is the time since the last call that was neither idle nor spent starting `started` requests. */
@@ -60,8 +83,16 @@ export class Spacing {
     const harmlessMs = Math.max(LUMP_MS, 2 * costMs);
     const latencyMs = Math.max(inFlight * costMs, this.#turnMs, 1);
     const drain = Math.max(0, this.#turnMs - harmlessMs) / (DRAIN_LATENCIES * latencyMs);
-    this.ms = this.#gain < LEAST_GAIN ? 0 : this.#gain * costMs * (SHARE_OF_COST + drain);
+    this.#ms = this.#gain < LEAST_GAIN || costMs < TRIVIAL_MS ? 0 : this.#gain * costMs * (SHARE_OF_COST + drain);
     this.#spare = drain === 0 && this.cost.idleShare > SPARE_IDLE_SHARE;
-    this.savedMs = Math.max(2 * harmlessMs, turnMs);
+    this.#savedMs = Math.max(2 * harmlessMs, turnMs);
+    this.#advanceMs = Math.min(ADVANCE.mostMs, this.#advanceMs + ADVANCE.share * elapsedMs);
+  }
+
+  /** The loop has idled while requests are being refused. */
+  advance(now: number, idleMs: number): void {
+    const byMs = clamp(this.#nextStartAt - now, 0, Math.min(ADVANCE.perIdleMs * idleMs, this.#advanceMs));
+    this.#nextStartAt -= byMs;
+    this.#advanceMs -= byMs;
   }
 }
