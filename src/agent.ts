@@ -1,10 +1,11 @@
 import type { Server } from 'node:net';
 import { createQuotas } from './api/limiters.ts';
 import { Outbound } from './api/outbound.ts';
+import { observeEvent } from './attach/events.ts';
+import { hookFastify } from './attach/fastify.ts';
 import { onFirstConnection, watchServers } from './attach/hooks.ts';
 import { gateHttp1, speaksHttp1 } from './attach/http.ts';
 import { gateHttp2, speaksHttp2 } from './attach/http2/gate.ts';
-import { setListener } from './attach/listeners.ts';
 import { createConnections } from './attach/net/connections.ts';
 import { EngineQueues } from './attach/pools/engine-queues.ts';
 import { hookPools } from './attach/pools/hooks.ts';
@@ -114,6 +115,7 @@ export class Agent {
       watchServers((server) => guarded(this.reporter, 'attach', () => this.#adopt(server)), late),
       this.#signals.children.watch(),
       hookPools(this.queues),
+      hookFastify(),
     );
   }
 
@@ -177,7 +179,7 @@ export class Agent {
     this.#connections.adopt(server);
     if (speaksHttp2(server)) gateHttp2(server, this);
     if (!speaksHttp1(server)) return;
-    setListener(server, 'connection', this.#onConnection);
+    observeEvent(server, 'connection', this.#onConnection);
     gateHttp1(server, this);
   }
 

@@ -1,8 +1,11 @@
-import type { Server, Socket } from 'node:net';
+import type { Server } from 'node:net';
+import { observeEvent } from './events.ts';
+import { defineMethod, replaceMethod } from './replace-method.ts';
 
 const EXCLUDED = Symbol.for('spillway.excluded');
 /** A server with a listener for one of these may be handed its connections, and never listen. */
 const SERVING_EVENTS = ['request', 'stream', 'session'];
+const ACTIVE_EVENTS = ['connection', 'stream'];
 
 /** Keeps a server of the agent's own from being gated, paced or counted. */
 export function exclude(server: Server): void {
@@ -18,47 +21,61 @@ export function watchServers(adopt: (server: Server) => void, late: boolean): ()
   const channels = process.getBuiltinModule('node:diagnostics_channel');
   const { prototype } = process.getBuiltinModule('node:net').Server;
   const known = new WeakSet<Server>();
-  let latest: Server | undefined;
+  const expected = new WeakSet<Server>();
   let watching = true;
 
-  function meet(server: Server | undefined): void {
-    if (server === latest || !server || !watching) return;
-    latest = server;
-    if (known.has(server) || EXCLUDED in server) return;
+  function meet(server: Server): void {
+    if (known.has(server) || !watching || EXCLUDED in server) return;
     known.add(server);
     adopt(server);
   }
 
-  const { listen: original, on: originalOn } = prototype;
-  const expected = new WeakSet<Server>();
-  function listen(this: Server, ...args: unknown[]): Server {
-    meet(this);
-    return Reflect.apply(original, this, args) as Server;
-  }
-  function on(this: Server, event: string, listener: () => void): Server {
-    if (SERVING_EVENTS.includes(event) && watching && !expected.has(this)) {
-      expected.add(this);
-      this.prependOnceListener('connection', () => meet(this));
-    }
-    return Reflect.apply(originalOn, this, [event, listener]) as Server;
-  }
-  const onSocket = (message: unknown): void =>
-    meet((message as { socket: Socket & { server?: Server } }).socket.server);
-  const onRequest = (message: unknown): void => meet((message as { server: Server }).server);
-
-  prototype.listen = listen;
-  prototype.on = on as Server['on'];
-  // A subscriber costs a little on every request, so only what no patch can see is watched this way.
+  const undo = [
+    replaceMethod(prototype, 'listen', (original) => {
+      return function listen(this: Server, ...args: unknown[]) {
+        meet(this);
+        return Reflect.apply(original, this, args) as Server;
+      };
+    }),
+    precede(prototype, 'on', (server, event) => {
+      if (!SERVING_EVENTS.includes(event) || !watching || known.has(server) || expected.has(server)) return;
+      expected.add(server);
+      observeEvent(server, 'connection', () => meet(server));
+    }),
+  ];
+  // These cost a little on every request, so only servers that no other patch can see are found this way.
   if (late) {
-    channels.subscribe('net.server.socket', onSocket);
+    const onRequest = (message: unknown): void => meet((message as { server: Server }).server);
+    undo.push(precede(prototype, 'emit', (server, event) => ACTIVE_EVENTS.includes(event) && meet(server)));
+    // A tracer that loaded first calls an `emit` that it took before this patch.
     channels.subscribe('http.server.request.start', onRequest);
+    undo.push(() => void channels.unsubscribe('http.server.request.start', onRequest));
   }
   return () => {
     watching = false;
-    if (prototype.listen === listen) prototype.listen = original;
-    if (prototype.on === on) prototype.on = originalOn;
-    channels.unsubscribe('net.server.socket', onSocket);
-    channels.unsubscribe('http.server.request.start', onRequest);
+    for (const step of undo) step();
+  };
+}
+
+type Method = (this: Server, event: string, ...rest: unknown[]) => unknown;
+
+/** Calls `before` ahead of a method of every server. zone.js and domains may yet replace the inherited one. */
+function precede(
+  prototype: Server,
+  name: 'on' | 'emit',
+  before: (server: Server, event: string) => unknown,
+): () => void {
+  const methods = prototype as unknown as Partial<Record<typeof name, Method>>;
+  const own = Object.hasOwn(methods, name) ? methods[name] : undefined;
+  const method: Method = function (event, ...rest) {
+    before(this, event);
+    return (own ?? (Object.getPrototypeOf(methods) as typeof methods)[name]!).call(this, event, ...rest);
+  };
+  defineMethod(methods, name, method);
+  return () => {
+    if (methods[name] !== method) return;
+    if (own) methods[name] = own;
+    else delete methods[name];
   };
 }
 

@@ -10,3 +10,8 @@ export function replaceMethod<Owner extends object, Name extends keyof Owner>(
     if (owner[name] === replacement) owner[name] = original;
   };
 }
+
+/** Gives one object a method of its own, which its keys do not show. */
+export function defineMethod(owner: object, name: string, method: (...args: never[]) => unknown): void {
+  Object.defineProperty(owner, name, { value: method, writable: true, configurable: true });
+}

@@ -268,7 +268,11 @@ export class Admission implements Issuer {
   #startNext(now: number): void {
     const limiter = this.#askQueues(() => this.room.nextLimiter(now)) ?? [...this.room.limiters][0]!;
     const { permit } = this.#askQueues(() => limiter.queue.choose(now)) ?? limiter.queue.leastWanted(0)!;
-    this.#resume(permit, () => this.#decide(permit, now, limiter));
+    this.#resume(permit, () =>
+      limiter.queue.overloaded && permit.transport.gaveUp?.(permit.exchange)
+        ? this.room.shed(permit, 'client-left', now, limiter)
+        : this.#decide(permit, now, limiter),
+    );
   }
 
   /** With no answer, after a fault or a change of mode, the waiters all start, in any order. */

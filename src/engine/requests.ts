@@ -127,6 +127,7 @@ export class Requests {
     const permit = new Permit(this.#admission, work, loop.now());
     permit.caller = caller ?? '';
     permit.upstreamMs = this.identity.queuedUpstreamMs(work.request!, loop.wallNow);
+    permit.upstreamMs += work.transport.waitedMs?.(work.exchange) ?? 0;
     return permit;
   }
 

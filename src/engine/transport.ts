@@ -40,6 +40,8 @@ export interface Handle {
 
 /** One object serves all work of one kind. */
 export interface Transport<Exchange> {
+  /** Whether many pieces of work wait on one connection at once. */
+  readonly multiplexed?: boolean;
   /** Runs the app's handler, whose exceptions pass through the engine untouched. */
   start(exchange: Exchange, terms: Terms): void;
   /** `redirect` is where to send the client instead, if the policy says so. */
@@ -50,6 +52,10 @@ export interface Transport<Exchange> {
   watch(exchange: Exchange, permit: Handle): void;
   /** Settles once the work could run without waiting for its client. Undefined if it can now. */
   received?(exchange: Exchange): Promise<void> | undefined;
+  /** Whether the client of waiting work has stopped waiting for its answer. Such work is run, except under overload. */
+  gaveUp?(exchange: Exchange): boolean;
+  /** How long work had been kept from admission, behind earlier work on its connection. */
+  waitedMs?(exchange: Exchange): number;
 }
 
 /** The async context in which work arrived. */

@@ -15,6 +15,7 @@ const LEAST_REFUSAL_BATCH = 32;
 const LEAST_COST_MS = 0.05;
 /** Work that may not need what it waits for goes ahead of all that is likely to be shed, and waits less than any client. */
 const DOUBTED = { rank: rankOf('high'), waitMs: 800 };
+const STREAMS = {};
 
 /** Holds work that cannot start yet, says who goes next, and turns away what has waited too long. */
 export class WaitingRoom {
@@ -51,7 +52,9 @@ export class WaitingRoom {
       ? { rank: Math.min(permit.rank, DOUBTED.rank), patient: true, maxWaitMs: DOUBTED.waitMs }
       : { rank: permit.rank, patient: rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined, maxWaitMs };
     if (!permit.waiting) permit.wait(this.#host.captureScope());
-    permit.enqueue(limiter, { permit, caller, route, costMs, doubted, queuedAt: now, ...terms }, now);
+    // Routes take turns, but the streams of one connection keep their order until the queue is strained.
+    const line = permit.transport.multiplexed && limiter.queue.calm ? STREAMS : route;
+    permit.enqueue(limiter, { permit, caller, route: line, costMs, doubted, queuedAt: now, ...terms }, now);
     this.limiters.add(limiter);
     this.#limitWait(permit, maxWaitMs, now);
   }

@@ -74,7 +74,8 @@ export class Dispatcher {
   mayRunInline(now: number): boolean {
     const sliceMs = now - this.#sliceStartedAt;
     if (sliceMs >= SLICE_MS) {
-      if (!this.#observe(now) && !this.#isTrivial(sliceMs)) return false;
+      // The first request of all has no others to wait for, however busy the start-up was.
+      if (!this.#observe(now) && !this.#isTrivial(sliceMs) && sliceMs < Infinity) return false;
       this.#beginSlice(now);
     } else if (sliceMs >= SLICE_MS / 2 && !this.#isTrivial(sliceMs)) this.wake();
     if (this.spacing.waitMs(now) > TIMER_MS) return false;

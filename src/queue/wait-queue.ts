@@ -48,6 +48,10 @@ export class WaitQueue<W extends Waiter> {
     return Math.min(...firsts.map((first) => first?.item.queuedAt ?? Infinity));
   }
 
+  get calm(): boolean {
+    return this.#detector.state === 'calm';
+  }
+
   get overloaded(): boolean {
     return this.mayShed && this.#detector.state === 'overloaded';
   }

@@ -137,7 +137,7 @@ test('maxConcurrency is exact, and a longLived route holds no slot', async () =>
   await app.drained();
 });
 
-test('a client that leaves the queue is never started, and those behind it are', async () => {
+test('short of overload, a request whose client leaves the queue is run in its turn', async () => {
   const app = await serve({ policy: { routes: [ONE], queue: PATIENT } });
   const release = await app.occupy();
   const leaver = app.send('/one/a?id=leaver');
@@ -149,7 +149,7 @@ test('a client that leaves the queue is never started, and those behind it are',
   await app.ask('state');
   await release();
   expect(statuses(await Promise.all(stayers))).toEqual([200]);
-  expect((await app.drained()).started).toEqual(['stayer', 'stayer']);
+  expect((await app.drained()).started).toEqual(['leaver', 'stayer', 'stayer']);
 });
 
 describe('deadlines', () => {

@@ -1,14 +1,16 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { RequestFacts } from '../../base/request.ts';
 import type { Ending, Handle, Progress } from '../../engine/transport.ts';
-import { hasRoom } from '../body.ts';
+import { bodyReceived, hasRoom } from '../body.ts';
 import { grpcEnding, isGrpc } from './grpc.ts';
-import type { Deliver } from '../listeners.ts';
+import { HeldStream } from './held-stream.ts';
+import type { Deliver } from '../events.ts';
+import { hasAllArrived } from '../node-internals.ts';
 import type { Closable } from '../request-context.ts';
 
 export const EXCHANGE = Symbol('spillway.exchange');
 /** Its exchange is null once that has ended. */
-export type Stream = ServerHttp2Stream & { [EXCHANGE]?: Http2Exchange | null; _readableState?: { ended: boolean } };
+export type Stream = ServerHttp2Stream & { [EXCHANGE]?: Http2Exchange | null };
 
 /** One HTTP/2 stream, as admission sees it, whichever API the app uses on it. */
 export class Http2Exchange implements RequestFacts, Closable {
@@ -22,9 +24,7 @@ export class Http2Exchange implements RequestFacts, Closable {
   handler: 'unknown' | 'not-called' | 'called' = 'unknown';
   #ending: Ending | undefined = undefined;
   #permit: Handle | undefined = undefined;
-  #held = false;
-  #owned = false;
-  #trailers: unknown[] | undefined = undefined;
+  #held: HeldStream | undefined = undefined;
   readonly #deliver: Deliver;
   readonly #flags: number;
   #rawHeaders: string[] | undefined;
@@ -63,38 +63,52 @@ export class Http2Exchange implements RequestFacts, Closable {
     if (stream.closed || stream.destroyed) return this.handler === 'not-called' ? 'ignored' : 'gone';
     if (this.streaming || (stream.headersSent && isEventStream(stream.sentHeaders))) return 'streaming';
     // An unread body means that the app is busy. An empty buffer means that the client is slow.
-    return stream._readableState?.ended || stream.readableLength > 0 ? 'working' : 'uploading';
+    return this.#hasArrived || stream.readableLength > 0 ? 'working' : 'uploading';
+  }
+
+  get gaveUp(): boolean {
+    return this.#held?.gaveUp ?? false;
+  }
+
+  get #hasArrived(): boolean {
+    return this.#held ? this.#held.whole : hasAllArrived(this.stream);
   }
 
   /** A gRPC stream, or a client that expects 100 Continue, may send no more until it hears from the handler. */
-  get awaitsBody(): boolean {
+  received(): Promise<void> | undefined {
     const { stream, headers } = this;
-    if (stream.endAfterHeaders || stream._readableState?.ended || !hasRoom(stream)) return false;
-    return !isGrpc(headers) && headers.expect === undefined && this.method !== 'CONNECT';
+    if (this.#hasArrived || !hasRoom(stream)) return undefined;
+    if (isGrpc(headers) || headers.expect !== undefined || this.method === 'CONNECT') return undefined;
+    this.hold();
+    return bodyReceived(stream);
   }
 
-  /** While it waits, stands in for the listeners that the app has not had the chance to add. */
-  hold(permit: Handle): void {
-    this.#permit = permit;
-    this.#held = true;
-    this.stream.on('error', ignore).on('trailers', Http2Exchange.#keepTrailers).on('close', Http2Exchange.#leaveQueue);
+  hold(): HeldStream {
+    return (this.#held ??= new HeldStream(this.stream));
   }
 
   /** `permit` is to be finished when the handler ends. */
   own(permit: Handle): void {
-    this.#owned = true;
     this.#permit = permit;
   }
 
   start(): void {
-    const { stream } = this;
+    const held = this.#held;
+    this.#held = undefined;
+    if (held) held.start(() => this.#toListeners());
+    else this.#toListeners();
+  }
+
+  /** The app will never see the stream. */
+  discard(): void {
+    this.#held?.discard();
+    this.#held = undefined;
+  }
+
+  #toListeners(): void {
     const rawHeaders = this.#rawHeaders;
-    // The other two do no harm, and removing a listener costs as much as adding one.
-    if (this.#held) stream.off('error', ignore);
-    const trailers = this.#trailers;
     this.#rawHeaders = undefined;
-    this.#deliver(stream, this.headers, this.#flags, rawHeaders);
-    if (trailers) stream.emit('trailers', ...trailers);
+    this.#deliver(this.stream, this.headers, this.#flags, rawHeaders);
   }
 
   /** The handler has done its work. Later calls do nothing. */
@@ -104,8 +118,8 @@ export class Http2Exchange implements RequestFacts, Closable {
     const permit = this.#permit;
     this.stream[EXCHANGE] = null;
     this.#permit = undefined;
-    // Until its handler returns, the engine is about to ask anyway, and takes the work for synchronous.
-    if (this.#owned) permit?.finish(this.#ending);
+    // It has no permit until its handler returns: the engine is about to ask anyway, and takes the work for synchronous.
+    permit?.finish(this.#ending);
   }
 
   /** The app has ended its answer. Only one that took work counts as throughput. */
@@ -117,19 +131,7 @@ export class Http2Exchange implements RequestFacts, Closable {
     // grpc-js answers a call whose deadline has passed, while the handler runs on.
     else if (this.handler !== 'called' || sent?.['grpc-status'] !== 4) this.end(grpcEnding(sent?.['grpc-status']));
   }
-
-  static #keepTrailers(this: Stream, ...trailers: unknown[]): void {
-    const exchange = this[EXCHANGE];
-    if (exchange) exchange.#trailers = trailers;
-  }
-
-  static #leaveQueue(this: Stream): void {
-    const exchange = this[EXCHANGE];
-    if (exchange) exchange.#permit?.cancel();
-  }
 }
-
-function ignore(): void {}
 
 function isEventStream(sent: OutgoingHttpHeaders): boolean {
   return String(sent['content-type'] ?? sent['Content-Type']).startsWith('text/event-stream');

@@ -3,12 +3,11 @@ import type { Server } from 'node:net';
 import type { Transport } from '../../engine/transport.ts';
 import { workContext } from '../../platform/context.ts';
 import { answerFor } from '../answer.ts';
-import { bodyReceived } from '../body.ts';
 import { GrpcJsWatcher } from './grpc-js.ts';
 import { grpcRefusal, isGrpc } from './grpc.ts';
 import { EXCHANGE, Http2Exchange, type Stream } from './exchange.ts';
 import { addHeaders, headerObject, isWatched, watchLateResponses } from './watch.ts';
-import { type Deliver, gateListeners, setListener } from '../listeners.ts';
+import { type Deliver, gateEvent, observeEvent } from '../events.ts';
 import { type Attachment, emitWithin, needsContext, RequestContext } from '../request-context.ts';
 
 let grpcJs: GrpcJsWatcher | undefined;
@@ -25,18 +24,23 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
   watchLateResponses();
   const transport = streamTransport(attachment, watcher);
 
-  function admit(deliver: Deliver, stream: Stream, headers: IncomingHttpHeaders, flags: number, raw: string[]): void {
+  function admit(deliver: Deliver, ...args: unknown[]): boolean {
+    const [stream, headers, flags, raw] = args as [Stream, IncomingHttpHeaders, number, string[]];
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
-    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined) return deliver(stream, headers, flags, raw);
+    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined || stream.destroyed) return deliver(...args);
     const exchange = (stream[EXCHANGE] = new Http2Exchange(deliver, stream, headers, flags, raw));
     const permit = engine.requests.admit(exchange, exchange, transport);
-    if (permit?.waiting) exchange.hold(permit);
+    if (permit?.waiting) exchange.hold().permit = permit;
+    return true;
   }
 
-  gateListeners(server, 'stream', admit);
-  setListener(server, 'session', (session: ServerHttp2Session) => {
-    // The first listener is Node's own, which only tells the server. The app adds its own during this event.
-    process.nextTick(() => session.listenerCount('stream') > 1 && gateListeners(session, 'stream', admit));
+  gateEvent(server, 'stream', admit);
+  observeEvent(server, 'session', (session: ServerHttp2Session) => {
+    if (server.listenerCount('session') === 0) return;
+    // The first listener is Node's own, which only tells the server.
+    gateEvent(session, 'stream', (deliver, ...args: unknown[]) =>
+      session.listenerCount('stream') > 1 ? admit(deliver, ...args) : deliver(...args),
+    );
   });
 }
 
@@ -51,8 +55,10 @@ function runListeners(exchange: Http2Exchange, watcher: GrpcJsWatcher): void {
 
 function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
   return {
+    multiplexed: true,
     progress: (exchange) => exchange.progress,
-    received: ({ awaitsBody, stream }) => (awaitsBody ? bodyReceived(stream) : undefined),
+    received: (exchange) => exchange.received(),
+    gaveUp: (exchange) => exchange.gaveUp,
     start(exchange, work) {
       const { claim } = work;
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
@@ -64,10 +70,11 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
     refuse(exchange, { claim }, refusal, redirect) {
       const { stream } = exchange;
       stream.on('error', ignore);
+      exchange.discard();
       if (stream.closed || stream.destroyed) return;
       // Node then resets only this stream, without an error, which stops any upload. The session lives.
       if (isGrpc(exchange.headers)) {
-        return stream.respond(headerObject(claim?.headers ?? [], grpcRefusal(refusal)), { endStream: true });
+        return stream.respond(headerObject(claim?.headers ?? [], grpcRefusal(refusal, exchange)), { endStream: true });
       }
       const answer = answerFor(exchange, refusal, redirect, claim?.headers, attachment.engine.policy.corsOrigins);
       stream.respond(headerObject(answer.headers, { ':status': answer.status }));

@@ -1,6 +1,7 @@
 import type { Server } from 'node:net';
 import type { Policy } from '../../policy/policy.ts';
-import { setListener } from '../listeners.ts';
+import { observeEvent } from '../events.ts';
+import { connectionCount } from '../node-internals.ts';
 import { type AdmissionDependencies, ConnectionAdmission } from './admission.ts';
 import { interceptArrivals } from './intercept.ts';
 import type { ConnectionsSnapshot } from './snapshot.ts';
@@ -25,10 +26,10 @@ export function createConnections({ reporter, pressure, workerCount = () => 1 }:
   let admission: ConnectionAdmission | undefined;
   let enforced: Policy | undefined;
 
-  // Node's own count includes connections from before a reload. The public getConnections() gives it only later.
+  // Node's own count includes connections from before a reload.
   function openCount(): number {
     let count = 0;
-    for (const server of servers.keys()) count += (server as Server & { _connections: number })._connections;
+    for (const server of servers.keys()) count += connectionCount(server);
     return count;
   }
 
@@ -38,14 +39,9 @@ export function createConnections({ reporter, pressure, workerCount = () => 1 }:
     servers.set(server, enforced && (undo ?? interceptArrivals(server, (arrival) => admission!.divert(arrival))));
   }
 
-  function forget(this: Server): void {
-    servers.get(this)?.();
-    servers.delete(this);
-  }
-
-  function remember(this: Server): void {
-    if (!servers.has(this)) this.once('close', forget);
-    follow(this);
+  function forget(server: Server): void {
+    servers.get(server)?.();
+    servers.delete(server);
   }
 
   function update(policy: Policy): void {
@@ -58,8 +54,9 @@ export function createConnections({ reporter, pressure, workerCount = () => 1 }:
   return {
     // No connection comes before `listening`, and a server that fails to listen is never kept.
     adopt(server) {
-      setListener(server, 'listening', remember);
-      if (server.listening) remember.call(server);
+      observeEvent(server, 'listening', () => follow(server));
+      observeEvent(server, 'close', () => forget(server));
+      if (server.listening) follow(server);
     },
     update,
     snapshot: () => admission?.snapshot(),

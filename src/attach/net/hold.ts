@@ -3,6 +3,8 @@ import type { Socket } from 'node:net';
 /** Past this, the rest stays in the kernel, where TCP slows the sender. One read adds at most 64 KiB. */
 const READ_AHEAD_BYTES = 4096;
 
+const { setImmediate } = globalThis;
+
 /**
  * A socket that the app has not seen yet. It is read a little, since only reading shows that a client has left.
  * What arrives is kept out of the stream, so the app gets the socket in the state that Node made it.
@@ -44,10 +46,12 @@ export class HeldSocket {
     delete (socket as Partial<Socket>).push;
     // As one chunk: the HTTP parser reads later bytes straight from the kernel, and could overtake a second.
     if (this.bytes > 0) socket.push(Buffer.concat(this.#chunks));
-    if (this.ended) {
+    if (!this.ended) return;
+    // As from the kernel, the end comes in a later turn than the bytes.
+    setImmediate(() => {
       socket.push(null);
       socket.read(0);
-    }
+    });
   }
 
   /** Throws away what has arrived and whatever follows. Closing over unread bytes would reset the connection. */

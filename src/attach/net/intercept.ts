@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { Server, Socket } from 'node:net';
+import { serverOf } from '../node-internals.ts';
 
 /** A connection, or an upgrade, on its way to a server's listeners. */
 export interface Arrival {
@@ -44,7 +45,7 @@ export function interceptArrivals(server: Server, divert: (arrival: Arrival) => 
 
 /** An app may pass a socket on from one server to another, and it must be paced only once. */
 function acceptedBy(server: Server, socket: unknown): Socket | undefined {
-  return (socket as { server?: unknown } | undefined)?.server === server ? (socket as Socket) : undefined;
+  return serverOf(socket) === server ? (socket as Socket) : undefined;
 }
 
 /** An upgrade on a new connection has had its turn. One on a connection that a proxy kept alive has not. */

@@ -3,13 +3,13 @@ import type { Clock } from '../../base/clock.ts';
 import { peerAddress } from '../../base/peer.ts';
 import type { Refusal } from '../../base/refusal.ts';
 import { refusalAnswer } from '../answer.ts';
+import { answerAndClose, LINGER_MS } from '../last-answer.ts';
 import { HeldSocket } from './hold.ts';
 import type { Arrival } from './intercept.ts';
 
 /** Answering takes a descriptor beyond `max`, so it is bounded in number and time. */
 const MOST_LINGERING = 256;
 const FIRST_BYTES_MS = 250;
-const LINGER_MS = 3000;
 
 /** Closes refused connections: with a 503 where the client speaks HTTP/1 and no handshake is needed, else with a reset. */
 export class Refuser {
@@ -48,16 +48,16 @@ export class Refuser {
     const answer = (): void => {
       cancelTimer();
       const isProbe = kind === 'http' && !socket.destroyed && this.#isProbe(holder);
-      if (!socket.destroyed) cancelTimer = this.#clock.after(LINGER_MS, () => socket.destroy());
       decided(!isProbe);
       if (isProbe) {
+        cancelTimer = this.#clock.after(LINGER_MS, () => socket.destroy());
         holder.release();
         arrival.deliver();
         return;
       }
       holder.discard();
       if (kind === 'http' && holder.bytes === 0) reset(socket);
-      else socket.end(responseText(refusal));
+      else answerAndClose(socket, refusalAnswer(refusal));
     };
     if (kind === 'upgrade' || holder.bytes > 0) return answer();
     holder.onChange = answer;
@@ -69,10 +69,4 @@ export class Refuser {
 function reset(socket: Socket): void {
   if (peerAddress(socket) === undefined || 'encrypted' in socket) socket.destroy();
   else socket.resetAndDestroy();
-}
-
-function responseText(refusal: Refusal): string {
-  const { headers, body } = refusalAnswer(refusal);
-  const lines = headers.map((text, at) => (at % 2 === 0 ? `${text}: ` : `${text}\r\n`));
-  return `HTTP/1.1 503 Service Unavailable\r\n${lines.join('')}connection: close\r\n\r\n${body}`;
 }

@@ -59,7 +59,9 @@ export function createAdminHandler(content: AdminContent, reporter: Reporter): R
         return plain(500, 'The agent had a fault, which is in its log.');
       })
       .then(({ status, type, body }) => {
-        response.writeHead(status, { ...COMMON_HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
+        response.writeHead(status, { ...COMMON_HEADERS, 'content-type': `${type}; charset=utf-8` });
+        // Not chained: restify's `writeHead` returns nothing.
+        response.end(body);
       })
       .catch((error: unknown) => reporter.fault('admin', error));
   };

@@ -42,11 +42,16 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
   async function occupied(handle, policy = {}) {
     const world = startAgent({ ...ONE_AT_A_TIME, ...policy });
     const { open: release, opened } = latch();
-    const server = serve((call) => (call.path === '/hold' ? opened.then(() => send(call)) : handle(call)));
+    const held = [];
+    const server = serve((call) => {
+      if (call.path !== '/hold') return handle(call);
+      held.push(call);
+      return opened.then(() => send(call));
+    });
     const client = await connectTo(server);
     const holder = client.open('/hold');
     await world.reaches({ inFlight: 1 });
-    return { ...world, ...client, server, holder, release };
+    return { ...world, ...client, server, holder, held, release };
   }
 
   test('fifty streams on one session with a quota of ten: ten are served, and the session lives', async () => {
@@ -85,7 +90,7 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     await reaches({ inFlight: 0 });
   });
 
-  test('a waiting stream that is reset, with or without an error, never starts', async () => {
+  test('a waiting stream that is reset, with or without an error, still starts, and keeps no slot', async () => {
     let started = 0;
     const { open, get, reaches, release } = await occupied((call) => send(call, String(++started)));
     const { NGHTTP2_CANCEL, NGHTTP2_INTERNAL_ERROR, NGHTTP2_NO_ERROR } = http2.constants;
@@ -93,9 +98,19 @@ describe.each(Object.entries(APIS))('%s', (_name, serve) => {
     const streams = codes.map(() => open('/work'));
     await reaches({ queued: 3 });
     streams.forEach((stream, at) => stream.close(codes[at]));
+    await Promise.all(streams.map(({ answer }) => answer));
+    release();
+    expect((await get('/work')).body).toBe('4');
+    await reaches({ inFlight: 0, queued: 0 });
+  });
+
+  test('streams that wait when the app destroys their session leave the queue', async () => {
+    const { open, reaches, held, release } = await occupied(() => expect.unreachable());
+    open('/work');
+    await reaches({ queued: 1 });
+    (held[0].input.stream ?? held[0].input).session.destroy();
     await reaches({ queued: 0 });
     release();
-    expect((await get('/work')).body).toBe('1');
   });
 
   test('a handler whose client left holds its slot until it ends, and no longer', async () => {

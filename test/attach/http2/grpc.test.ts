@@ -84,7 +84,7 @@ test.each([false, true])('a spent quota is RESOURCE_EXHAUSTED, by method and met
   const error = await as('a');
   expect(error.code).toBe(status.RESOURCE_EXHAUSTED);
   expect(error.details).toContain('naïve 100%');
-  expect(Number(error.metadata.get('grpc-retry-pushback-ms')[0])).toBeGreaterThan(60_000);
+  expect(Number(error.metadata.get('retry-after')[0])).toBeGreaterThan(60);
   expect(total('offered')).toBe(5);
 });
 
@@ -101,8 +101,7 @@ test('overload is UNAVAILABLE, and health checks pass', async () => {
   expect([await first, await call('check'), await call('check'), await call('check')]).toEqual(Array(4).fill('hi'));
 });
 
-test("a client's retry policy follows the pushback, in place of its own backoff", async () => {
-  const { total } = startAgent({ limits: [{ name: 'one', allow: '1/s', algorithm: 'sliding-log' }] });
+function serveWithRetries() {
   const retryPolicy = {
     maxAttempts: 3,
     initialBackoff: '0.001s',
@@ -111,7 +110,23 @@ test("a client's retry policy follows the pushback, in place of its own backoff"
     retryableStatusCodes: ['RESOURCE_EXHAUSTED'],
   };
   const config = { methodConfig: [{ name: [{ service: 'acme.v1.Orders' }], retryPolicy }] };
-  const { call } = await serve({}, { channel: { 'grpc.service_config': JSON.stringify(config) } });
+  return serve({}, { channel: { 'grpc.service_config': JSON.stringify(config) } });
+}
+
+test.each([
+  ['far off', '1/h', undefined],
+  ["past the call's deadline", '1/9s', 5000],
+])('a client with a retry policy fails at once if the limit allows more only %s', async (_, allow, timeoutMs) => {
+  const { total } = startAgent({ limits: [{ name: 'one', allow, algorithm: 'sliding-log' }] });
+  const { call } = await serveWithRetries();
+  await call('place');
+  const error = await call('place', 'hi', {}, timeoutMs ? { deadline: Date.now() + timeoutMs } : {});
+  expect([error.code, total('offered')]).toEqual([status.RESOURCE_EXHAUSTED, 2]);
+});
+
+test("a client's retry policy follows the pushback, in place of its own backoff", async () => {
+  const { total } = startAgent({ limits: [{ name: 'one', allow: '1/s', algorithm: 'sliding-log' }] });
+  const { call } = await serveWithRetries();
   expect(await Promise.all([call('place'), call('place')])).toEqual(['hi', 'hi']);
   expect(total('offered')).toBeGreaterThanOrEqual(3);
 });
@@ -130,7 +145,7 @@ test('methods and metadata give the class that handlers see, through interceptor
   expect(await Promise.all(calls)).toEqual(['critical', 'normal', 'low']);
 });
 
-test('a call that is cancelled or runs out of time while it waits never starts', async () => {
+test('a call that runs out of time while it waits never starts, and one that is cancelled keeps no slot', async () => {
   const { reaches, total } = startAgent({ ...onePlace('30s'), trustedProxies: ['127.0.0.1'] });
   const { place, started, release } = slowPlace();
   const { begin, call } = await serve({ place });
@@ -141,9 +156,11 @@ test('a call that is cancelled or runs out of time while it waits never starts',
   cancelled.cancel();
   expect((await call('place', 'late', {}, { deadline: Date.now() + 100 })).code).toBe(status.DEADLINE_EXCEEDED);
   await call('list');
-  await reaches({ queued: 0 });
+  await reaches({ queued: 1 });
   release();
-  expect([await first, await call('place', 'next'), started]).toEqual(['first', 'next', ['first', 'next']]);
+  expect([await first, await call('place', 'next')]).toEqual(['first', 'next']);
+  expect(started).toEqual(['first', 'cancelled', 'next']);
+  await reaches({ inFlight: 0, queued: 0 });
 });
 
 test.each([

@@ -88,16 +88,17 @@ describe('maxPerAddress', () => {
 });
 
 describe('modes and reloads', () => {
-  test('servers are untouched without the section; a reload turns it on, counting those already open', async () => {
+  test('connections are left alone without the section; a reload turns it on, counting those already open', async () => {
     const { listen, reload, connections } = setUp({});
     const server = greeter();
     const port = await listen(server);
     await tried(port);
-    expect([Object.hasOwn(server, 'emit'), connections.snapshot()]).toEqual([false, undefined]);
+    const { emit } = server;
+    expect(connections.snapshot()).toBeUndefined();
     reload({ connections: { max: 1 } });
     expect(await greeting(port)).toBe('');
     reload({});
-    expect([await greeting(port), Object.hasOwn(server, 'emit')]).toEqual(['hello', false]);
+    expect([await greeting(port), server.emit]).toEqual(['hello', emit]);
   });
 
   test('shadow mode counts, and neither delays nor refuses', async () => {
