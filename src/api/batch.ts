@@ -1,4 +1,5 @@
 import { PRIORITIES, parsePriority, type Priority } from '../base/priority.ts';
+import type { BatchCall } from '../outbound/batch-calls.ts';
 import { Batcher, type BatchSettings } from '../outbound/batcher.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import { workContext } from '../platform/context.ts';
@@ -37,6 +38,9 @@ export interface Batched<Item, Result> {
 
 type Awaitable<Value> = Value | PromiseLike<Value>;
 
+/** The batch call that code runs in, where that is followed. */
+const callContext = new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)<BatchCall>();
+
 /**
  * Turns a function of many items into a function of one, whose calls are collected and sent together.
  * `sendAll` returns a result for each item, in order, or nothing. An Error in a slot fails only that item's caller.
@@ -49,7 +53,10 @@ export function batch<Item>(sendAll: (items: Item[]) => Awaitable<void>, options
 export function batch<Item>(sendAll: (items: Item[]) => unknown, options: BatchOptions = {}): Batched<Item, unknown> {
   if (typeof sendAll !== 'function') throw new TypeError('batch() takes a function that handles an array of items.');
   const batcher = new Batcher<Item, unknown>(settingsOf(options, sendAll.name), {
-    send: (items, priority) => onBehalfOfAll(priority, () => sendAll(items)),
+    send(items, priority, call, mustFollow) {
+      const send = (): unknown => onBehalfOfAll(priority, () => sendAll(items));
+      return mustFollow || callContext.getStore() ? callContext.run(call, send) : send();
+    },
     clock: foregroundClock,
     soon(task) {
       const immediate = setImmediate(task);
@@ -60,7 +67,7 @@ export function batch<Item>(sendAll: (items: Item[]) => unknown, options: BatchO
   function add(item: Item, call?: BatchCallOptions): Promise<unknown> {
     const given = call?.priority;
     const priority = given === undefined ? (workContext.getStore()?.priority ?? 'normal') : parsePriority(given);
-    if (priority) return batcher.add(item, priority, call?.signal);
+    if (priority) return batcher.add(item, priority, call?.signal, callContext.getStore());
     return Promise.reject(new TypeError(`The priority "${String(given)}" is not one of ${PRIORITIES.join(', ')}.`));
   }
   return Object.defineProperties(add, {

@@ -1,3 +1,5 @@
+import { isError } from '../base/errors.ts';
+
 interface Caller<Result> {
   resolve(result: Result): void;
   reject(error: unknown): void;
@@ -14,7 +16,7 @@ export function deliverResults<Result>(name: string, callers: readonly Caller<Re
   }
   for (let index = 0; index < callers.length; index++) {
     const result: unknown = results?.[index];
-    if (result instanceof Error) callers[index]!.reject(result);
+    if (isError(result)) callers[index]!.reject(result);
     else callers[index]!.resolve(result as Result);
   }
 }

@@ -1,4 +1,6 @@
 import { getEventListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { batch } from '../../src/api/batch.ts';
 import { ShedError } from '../../src/base/refusal.ts';
@@ -13,6 +15,58 @@ test('each caller gets its own result, and an Error in a slot fails only that ca
   const results = await Promise.allSettled([2, 3, 4].map(half));
   expect(results.map((result) => result.value ?? result.status)).toEqual([1, 'rejected', 2]);
   expect(results[1].reason).toBe(odd);
+});
+
+test('an Error from another realm rejects too, and a row that looks like one does not', async () => {
+  const results = [runInNewContext('new RangeError("no such row")'), { name: 'Error', message: 'a row', stack: '' }];
+  const load = batch(() => results);
+  expect((await Promise.allSettled([load(0), load(1)])).map(({ status }) => status)).toEqual(['rejected', 'fulfilled']);
+});
+
+test.each([
+  [{}, 2000],
+  [{ maxConcurrency: 1, maxSize: 7, maxWaitMs: 0 }, 100],
+  [{ maxConcurrency: 3, maxSize: 5, adaptive: true }, 100],
+])('with %j, a function may load through its own batch, and the backend keeps its bound', async (options, count) => {
+  let [querying, most] = [0, 0];
+  const depthOf = batch(async (levels) => {
+    most = Math.max(most, ++querying);
+    await sleep(1);
+    querying--;
+    return Promise.all(levels.map(async (level) => (level === 0 ? 0 : 1 + (await depthOf(level - 1)))));
+  }, options);
+  const levels = Array.from({ length: count }, (_, at) => at % 4);
+  expect(await Promise.all(levels.map((level) => depthOf(level)))).toEqual(levels);
+  expect(most).toBeLessThanOrEqual(options.maxConcurrency ?? 10);
+});
+
+test('two batches may load through each other, and close() lets what has begun end', async () => {
+  const through = (other) =>
+    batch(
+      async (levels) => {
+        await sleep(1);
+        return Promise.all(levels.map(async (level) => (level === 0 ? 0 : 1 + (await other()(level - 1)))));
+      },
+      { maxConcurrency: 1, maxSize: 3, maxWaitMs: 1 },
+    );
+  const [users, posts] = [through(() => posts), through(() => users)];
+  const levels = Array.from({ length: 40 }, (_, at) => at % 5);
+  expect(await Promise.all(levels.map((level, at) => (at % 2 ? users : posts)(level)))).toEqual(levels);
+  expect(await Promise.all([users(4), users.close()])).toEqual([4, undefined]);
+});
+
+test('a batch that only waits for another lends no slot', async () => {
+  let [running, most] = [0, 0];
+  const options = { maxConcurrency: 1, maxSize: 1 };
+  const last = batch(() => sleep(1), options);
+  const middle = batch(async () => {
+    most = Math.max(most, ++running);
+    await last();
+    running--;
+  }, options);
+  const first = batch(async () => void (await Promise.all([middle(), middle(), middle()])), options);
+  await Promise.all([first(), first()]);
+  expect(most).toBe(1);
 });
 
 test('a function that returns nothing has succeeded for all', async () => {
