@@ -1,3 +1,5 @@
+import { isError } from '../base/errors.ts';
+
 /**
  * How a call ended.
  * - `success`: it did its job, even if the answer was no.
@@ -19,7 +21,9 @@ interface Described {
 }
 
 const TIMEOUT_CODE = /^(ETIMEDOUT|ECONNABORTED|UND_ERR_\w+_TIMEOUT)$/;
-const NETWORK_CODE = /^(E(?!RR_)[A-Z_]+|UND_ERR_SOCKET|HPE_\w+|ERR_(SSL|TLS|HTTP2)_\w+)$/;
+/** Bad arguments and bodies, closed clients, aborts and the agent's own refusals. */
+const CALLERS_CODE =
+  /^(ABORT_ERR|ERR_(INVALID_|SPILLWAY_|STREAM_|CANCELED).*|UND_ERR_(ABORT(ED)?|INVALID_\w+|DESTROYED|CLOSED|NOT_SUPPORTED|REQ_\w+))$/;
 
 export function outcomeOfStatus(status: number): Outcome {
   if (status === 503) return 'busy';
@@ -34,10 +38,20 @@ export function isTimeout(error: unknown): boolean {
   });
 }
 
-/** Anything that is not the network's doing is the caller's: an abort with any reason, or a bad argument. */
+/**
+ * For an error that the caller is not known to have caused. The network's have too many codes to list, but Node and
+ * undici give each one a code, except for the parser's on Node 26. One with none was thrown by the app's own code.
+ */
 export function outcomeOfClientError(error: unknown): Outcome {
   if (isTimeout(error)) return 'timeout';
-  return NETWORK_CODE.test(String((error as Described | undefined)?.code)) ? 'failure' : 'abandoned';
+  const { name, code } = (error ?? {}) as Described;
+  const isNetworks = typeof code === 'string' ? !CALLERS_CODE.test(code) : name === 'HTTPParserError';
+  return isNetworks ? 'failure' : 'abandoned';
+}
+
+/** The caller ended the call. Whatever its reason looks like, only a timeout says anything of the other side. */
+export function outcomeOfAbort(reason: unknown): Outcome {
+  return isTimeout(reason) ? 'timeout' : 'abandoned';
 }
 
 /** The HTTP answer in what guarded work returned or threw: a response, or an error that holds or mimics one. */
@@ -48,7 +62,7 @@ export function answerIn(value: unknown): { status: number; retryAfter: unknown 
   if (typeof status !== 'number' || status < 100 || status > 599) return undefined;
   // A returned row may well have a `status` column. Only with headers is it a response.
   const { headers } = source;
-  if (!headers && !(value instanceof Error)) return undefined;
+  if (!headers && !isError(value)) return undefined;
   const retryAfter = typeof headers?.get === 'function' ? headers.get('retry-after') : headers?.['retry-after'];
   return { status, retryAfter };
 }

@@ -101,7 +101,7 @@ export class RateQueue {
   /** True if a slot was had at once. If not, the queue moves on by itself when one comes. */
   #ask(slots: Slots): boolean {
     const slot = slots.take();
-    if (!(slot instanceof Promise)) return this.#accept(slot);
+    if (!('then' in slot)) return this.#accept(slot);
     this.#asking = true;
     void slot.then((late) => {
       this.#asking = false;

@@ -21,9 +21,11 @@ const DEADLINE_HEADER = 'x-envoy-expected-rq-timeout-ms';
 
 export type Headers = Readonly<Record<string, string>>;
 
+/** The app's own are dropped, so that a gateway that forwards a client's headers does not lend it its trust. */
+export const OWN_HEADERS: readonly string[] = [PRIORITY_HEADER, DEADLINE_HEADER];
+
 const USUAL_HEADERS: Headers = { [PRIORITY_HEADER]: 'normal' };
 
-/** They replace the app's own, so that a gateway that forwards a client's headers does not lend it its trust. */
 export function headersFor(context: WorkContext | undefined): Headers {
   if (!context) return USUAL_HEADERS;
   const { priority, deadlineAt } = context;

@@ -1,5 +1,5 @@
 // The options of one undici request. The app's own object is never changed.
-import type { Headers } from './call.ts';
+import { type Headers, OWN_HEADERS } from './call.ts';
 
 /** An agent passes the options on to a pool, and that to a client. This tells each what has been done before it. */
 export const PASSED = Symbol('spillway.passed');
@@ -14,7 +14,7 @@ export interface Options {
   body?: unknown;
   headers?: unknown;
   headersTimeout?: number | null;
-  [PASSED]?: typeof LEASED | { readonly origin: Options['origin']; readonly added: Headers } | undefined;
+  [PASSED]?: typeof LEASED | { readonly origin: Options['origin'] } | undefined;
 }
 
 export function marked(options: Options, mark: NonNullable<Options[typeof PASSED]>): Options {
@@ -28,7 +28,7 @@ export function marked(options: Options, mark: NonNullable<Options[typeof PASSED
 export function unmarkedIfRedirected(options: Options): Options {
   const mark = options?.[PASSED];
   if (typeof mark !== 'object' || mark.origin === options.origin) return options;
-  return { ...options, [PASSED]: undefined, headers: mergeHeaders(options.headers, mark.added, {}) };
+  return { ...options, [PASSED]: undefined, headers: mergeHeaders(options.headers, {}) };
 }
 
 /** A copy of anything else could lose what it inherits. Test runners have several `Object.prototype`s. */
@@ -52,9 +52,9 @@ export function mayNeverEnd({ body, headers }: Options): boolean {
 }
 
 /** undici takes headers as an object, a flat array or an iterable of pairs. */
-export function mergeHeaders(headers: unknown, without: Headers, added: Headers): unknown {
+export function mergeHeaders(headers: unknown, added: Headers): unknown {
   if (typeof headers !== 'object' || headers === null) return headers ?? added;
-  const isKept = (name: unknown): boolean => !Object.hasOwn(without, String(name).toLowerCase());
+  const isKept = (name: unknown): boolean => !OWN_HEADERS.includes(String(name).toLowerCase());
   if (!(Symbol.iterator in headers)) {
     const merged: Record<string, unknown> = {};
     for (const name of Object.keys(headers)) if (isKept(name)) merged[name] = (headers as Headers)[name];

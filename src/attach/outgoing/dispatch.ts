@@ -1,6 +1,6 @@
 // Follows each request of one copy of undici, from `fetch` or from undici's own API. A listed host's protection applies
 // at the first dispatcher that a request meets. The lease is taken at the first that has connections of its own.
-import { outcomeOfClientError } from '../../outbound/outcome.ts';
+import { outcomeOfAbort } from '../../outbound/outcome.ts';
 import { workContext } from '../../platform/context.ts';
 import { replaceMethod } from '../replace-method.ts';
 import { headersFor, refusalError, type OutgoingDependencies } from './call.ts';
@@ -112,8 +112,8 @@ function send({ dispatcher, dispatch, connections, passage }: Step, options: Opt
     // Not every version of undici says when a body has been sent.
     if (mayNeverEnd(options)) passage.uploads(() => true);
     const added = call && headersFor(workContext.getStore());
-    const passed = marked(options, added && !connections ? { origin: options.origin, added } : LEASED);
-    if (added) passed.headers = mergeHeaders(options.headers, added, added);
+    const passed = marked(options, added && !connections ? { origin: options.origin } : LEASED);
+    if (added) passed.headers = mergeHeaders(options.headers, added);
     if (call?.capped) passed.body = followBody(options.body, call);
     return dispatch.call(dispatcher, passed, new ObservedHandler(handler, passage));
   } catch (error) {
@@ -138,7 +138,7 @@ function holdBack(step: Step, options: Options, handler: Handler): boolean {
   passage.whenDecided(() => void Promise.resolve().then(() => wait.resume()));
   offerAbort(handler, (reason) => {
     if (!wait.cancel()) return false;
-    passage.failed(outcomeOfClientError(reason));
+    passage.failed(outcomeOfAbort(reason));
     return true;
   });
   return !connections?.busy;

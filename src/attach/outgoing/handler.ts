@@ -1,5 +1,5 @@
 // undici reports on a request through a handler, in one of two dialects: that of versions up to 7, and that of 7 on.
-import { outcomeOfClientError } from '../../outbound/outcome.ts';
+import { outcomeOfAbort, outcomeOfClientError } from '../../outbound/outcome.ts';
 import type { Passage } from './passage.ts';
 
 export type Handler = { readonly [Name in keyof ObservedHandler]?: ((...values: unknown[]) => unknown) | undefined };
@@ -18,7 +18,11 @@ export class ObservedHandler {
   }
 
   onConnect(abort: unknown, context: unknown): unknown {
-    return this.#handler.onConnect!(abort, context);
+    const noteAbort = (reason: unknown): unknown => {
+      this.#passage.failed(outcomeOfAbort(reason));
+      return (abort as (reason: unknown) => unknown)(reason);
+    };
+    return this.#handler.onConnect!(noteAbort, context);
   }
 
   onHeaders(status: unknown, headers: unknown, resume: unknown, statusText: unknown): unknown {
@@ -41,7 +45,7 @@ export class ObservedHandler {
   }
 
   onError(error: unknown): void {
-    this.#passage.failed(outcomeOfClientError(error));
+    this.#failed(error, false);
     if (this.#handler.onError) this.#handler.onError(error);
     else this.#handler.onResponseError!(null, error);
   }
@@ -70,7 +74,7 @@ export class ObservedHandler {
   }
 
   onResponseError(controller: unknown, error: unknown): void {
-    this.#passage.failed(outcomeOfClientError(error));
+    this.#failed(error, (controller as { aborted?: boolean } | null)?.aborted === true);
     if (this.#handler.onResponseError) this.#handler.onResponseError(controller, error);
     else this.#handler.onError!(error);
   }
@@ -85,6 +89,10 @@ export class ObservedHandler {
 
   onResponseStarted(): unknown {
     return this.#handler.onResponseStarted?.();
+  }
+
+  #failed(error: unknown, aborted: boolean): void {
+    this.#passage.failed(aborted ? outcomeOfAbort(error) : outcomeOfClientError(error));
   }
 
   #answered(status: number, headers: unknown): void {

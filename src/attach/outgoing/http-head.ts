@@ -1,6 +1,6 @@
 // Adds headers to a node:http request that has no socket yet.
 import type { ClientRequest } from 'node:http';
-import type { Headers } from './call.ts';
+import { type Headers, OWN_HEADERS } from './call.ts';
 
 /** Members that Node has long had but does not declare. */
 interface Buffered {
@@ -14,12 +14,13 @@ export function writeHeaders(request: ClientRequest, headers: Headers): void {
   const buffered = request as ClientRequest & Buffered;
   const before = buffered._header;
   if (!before) {
-    for (const name in headers) request.setHeader(name, headers[name]!);
+    for (const name of OWN_HEADERS) {
+      if (name in headers) request.setHeader(name, headers[name]!);
+      else request.removeHeader(name);
+    }
     return;
   }
-  const kept = before
-    .split('\r\n')
-    .filter((line) => line && !Object.hasOwn(headers, line.split(':')[0]!.toLowerCase()));
+  const kept = before.split('\r\n').filter((line) => line && !OWN_HEADERS.includes(line.split(':')[0]!.toLowerCase()));
   const head = [...kept, ...Object.entries(headers).map(([name, value]) => `${name}: ${value}`), '\r\n'].join('\r\n');
   buffered._header = head;
   const first = buffered.outputData[0];

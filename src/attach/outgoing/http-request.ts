@@ -1,6 +1,7 @@
 // Follows one node:http request. It is held back by delaying its socket, as a full agent does.
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { isError } from '../../base/errors.ts';
 import { isTimeout, outcomeOfClientError } from '../../outbound/outcome.ts';
 import { workContext } from '../../platform/context.ts';
 import { headersFor, refusalError } from './call.ts';
@@ -100,7 +101,7 @@ export function prepare(request: Request, { call }: Passage, socket: Socket | un
 export function holdBack(request: Request, passage: Passage, send: () => void, socket: Socket | undefined): void {
   // Proxy agents build the head anew from the request's own headers, so they must be there too.
   if (passage.call) writeHeaders(request, headersFor(workContext.getStore()));
-  const drop = (cause: unknown): void => void request.destroy(cause instanceof Error ? cause : undefined);
+  const drop = (cause: unknown): void => void request.destroy(isError(cause) ? cause : undefined);
   socket?.on('error', drop).on('close', drop);
   const wait = new Wait(passage, request.agent ?? request, () => {
     socket?.off('error', drop).off('close', drop);

@@ -65,11 +65,15 @@ describe.each(Object.entries(CLIENTS))('%s', (name, [post, ClientError]) => {
   test('a listed host is told the priority, and another is left alone', async () => {
     const { host, agent, call } = await setUp();
     const other = await startHost();
-    const options = { headers: { 'x-mine': '1', 'Spillway-Priority': 'critical' }, body: 'héllo' };
+    const options = {
+      headers: { 'x-mine': '1', 'Spillway-Priority': 'critical', 'X-Envoy-Expected-Rq-Timeout-Ms': '1' },
+      body: 'héllo',
+    };
     expect(await withPriority('low', () => call('/', options))).toBe(200);
     await call('/', options);
     await withPriority('low', () => post(other.url, {}));
     expect(host.requests[0]).toMatchObject({ body: 'héllo', headers: { 'x-mine': '1', 'spillway-priority': 'low' } });
+    expect(host.requests[0].headers).not.toHaveProperty('x-envoy-expected-rq-timeout-ms');
     expect(host.requests[1].headers['spillway-priority']).toBe('normal');
     expect(other.requests[0].headers).not.toHaveProperty('spillway-priority');
     expect(agent.snapshot().traffic.map((row) => [row.offered, row.completed])).toEqual([

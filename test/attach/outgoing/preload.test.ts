@@ -1,6 +1,7 @@
 // The hooks with the real engine behind them, in an app that lists no host.
 import { expect, test } from 'vitest';
 import { startHost } from '../../outbound/support.ts';
+import { certificate } from '../../support/certificate.ts';
 import { runNode } from '../../support/process.ts';
 
 test('an unlisted host and a socket pool appear as resources, and get no added header', async () => {
@@ -29,4 +30,16 @@ test('an unlisted host and a socket pool appear as resources, and get no added h
   expect(sent).toHaveLength(7);
   expect(sent.join()).not.toMatch(/spillway|envoy/);
   expect(await app.exited).toBe(0);
+});
+
+test('the breaker opens however a host is broken, and not when callers give up', async () => {
+  const app = runNode(['test/attach/outgoing/apps/broken-hosts.mjs'], { env: { TLS: JSON.stringify(certificate()) } });
+  expect(JSON.parse((await app.printed(/^opened (.*)\n/m))[1])).toEqual([
+    'certificate, fetch',
+    'certificate, node',
+    'not HTTP, fetch',
+    'not HTTP, node',
+    'stream cancelled',
+    'stream closed',
+  ]);
 });
