@@ -35,6 +35,7 @@ interface Watch {
   timedOut: boolean;
   /** Set if the request has had to wait. */
   stopWaiting: (() => void) | undefined;
+  whenClosed?: () => void;
 }
 
 /** Listeners would change what Node does with an unheard error or response, so this wraps the methods instead. */
@@ -54,8 +55,10 @@ function emit(this: Request, event: string | symbol, value?: unknown): boolean {
   if (event === 'response') {
     const response = value as IncomingMessage;
     passage.answered(response.statusCode!, passage.call && response.headers['retry-after']);
-  } else if (event === 'close') end(this, watched);
-  else if (event === 'socket' && !this.writableEnded) noteUpload(this, passage);
+  } else if (event === 'close') {
+    watched.whenClosed?.();
+    end(this, watched);
+  } else if (event === 'socket' && !this.writableEnded) noteUpload(this, passage);
   else if (event === 'error') passage.failed(outcomeOfClientError(value));
   else if (event === 'upgrade') passage.upgraded();
   else if (event === 'timeout') watched.timedOut = true;

@@ -8,6 +8,7 @@ import { workContext } from '../../platform/context.ts';
 import { replaceMethod } from '../replace-method.ts';
 import type { OutgoingDependencies } from './call.ts';
 import { hostFinder, resourceName } from './destinations.ts';
+import { Backlogs } from './http-backlog.ts';
 import { AgentPools, makeRoom, type PoolingAgent } from './http-pools.ts';
 import { holdBack, prepare, watch, WATCH, type Request } from './http-request.ts';
 import { OWN_CALL } from './own-call.ts';
@@ -17,6 +18,7 @@ import { hurryWaitsOf } from './wait.ts';
 type Options = RequestOptions & { readonly [OWN_CALL]?: true };
 
 interface Agent extends PoolingAgent {
+  readonly options: Options;
   addRequest(this: Agent, request: Request, options: Options, ...legacy: unknown[]): void;
 }
 
@@ -31,6 +33,7 @@ interface Target {
 export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () => void {
   const http = process.getBuiltinModule('node:http');
   const pools = new AgentPools(queues);
+  const backlogs = new Backlogs();
   const findHost = hostFinder(queues);
   let last: Target | undefined;
 
@@ -62,8 +65,20 @@ export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () 
     }
   }
 
+  function addLater(agent: Agent, request: Request, options: Options, passage: Passage, add: () => void): void {
+    backlogs.add(agent, request, agent.getName({ ...options, ...agent.options }));
+    request[WATCH]!.whenClosed = () => backlogs.remove(agent, request);
+    const send = (): void => {
+      backlogs.remove(agent, request);
+      add();
+      backlogs.hiddenFrom(() => makeRoom(agent));
+    };
+    holdBack(request, passage, send, undefined);
+  }
+
   const agents = http.Agent.prototype as Agent;
   const restores = [
+    () => backlogs.close(),
     replaceMethod(
       agents,
       'addRequest',
@@ -71,10 +86,11 @@ export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () 
         function addRequest(request, options, ...legacy) {
           // In the legacy form, `options` is the host. Such a request is seen when it gets its socket.
           const passage = typeof options === 'object' ? begin(request, this, options) : undefined;
-          if (!passage) return original.call(this, request, options, ...legacy);
-          if (passage.waiting) return holdBack(request, passage, addLater(original, this, request, options), undefined);
+          const add = (): void => backlogs.hiddenFrom(() => original.call(this, request, options, ...legacy));
+          if (!passage) return add();
+          if (passage.waiting) return addLater(this, request, options, passage, add);
           try {
-            if (prepare(request, passage, undefined)) original.call(this, request, options);
+            if (prepare(request, passage, undefined)) add();
           } catch (error) {
             passage.failed('abandoned');
             throw error;
@@ -104,13 +120,6 @@ export function hookHttp({ hosts, queues, reporter }: OutgoingDependencies): () 
     ),
   ];
   return () => restores.forEach((restore) => restore());
-}
-
-function addLater(addRequest: Agent['addRequest'], agent: Agent, request: Request, options: Options): () => void {
-  return () => {
-    addRequest.call(agent, request, options);
-    makeRoom(agent);
-  };
 }
 
 function portOf(request: Request): number {

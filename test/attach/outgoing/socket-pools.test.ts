@@ -32,11 +32,12 @@ function listing() {
 describe('http.Agent', () => {
   const pool = (options) => new http.Agent({ keepAlive: true, maxSockets: 1, ...options });
 
-  test('it has a pool for each origin, and waiters stay out of its own queue', async () => {
+  test('it has a pool for each origin, and lists the waiters as its own', async () => {
     const [first, second, queues] = [await startUpstream(), await startUpstream(), hook()];
     const agent = pool({ maxSockets: '2' });
     const calls = [first, first, first, second].map(({ url }) => eventsOf(http.get(url, { agent })));
-    expect([queues.states(), Object.keys(agent.requests)]).toEqual([['held', 'held', 'waiting', 'held'], []]);
+    expect(queues.states()).toEqual(['held', 'held', 'waiting', 'held']);
+    expect(agent.requests).toEqual({ [Object.keys(agent.sockets)[0]]: [expect.any(http.ClientRequest)] });
     expect(queues.opened).toMatchObject(
       [first, second].map(({ host }) => ({ name: `//${host}`, kind: 'pool', size: 2 })),
     );

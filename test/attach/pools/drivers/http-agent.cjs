@@ -5,8 +5,7 @@ module.exports = {
   ...HTTP,
   name: 'http.Agent',
   module: 'node:http',
-  // Node serves `agent.requests` itself, so the agent's waiters cannot be put there.
-  lacks: [...NOT_IN_HTTP, 'copies', 'counter'],
+  lacks: [...NOT_IN_HTTP, 'copies'],
   open({ Agent, get }, { url, size }) {
     const agent = new Agent({ keepAlive: true, maxSockets: size });
     // Node neither times out nor aborts a request until it has a socket. axios does, if it follows no redirects.
@@ -24,6 +23,8 @@ module.exports = {
     }
     return {
       ...queries(put),
+      // Node keeps an aborted request in its list until a socket comes.
+      waiting: () => Object.values(agent.requests).flatMap((list) => list.filter(({ destroyed }) => !destroyed)).length,
       async hold() {
         const [response] = await once(get(`${url}hold`, { agent }), 'response');
         response.on('error', () => {}).resume();
