@@ -10,7 +10,8 @@ import type { RedisSettings } from '../policy/policy.ts';
 import type { Ledger } from '../rate/ledger.ts';
 import { type Limiter, type LimiterSettings, LocalLimiter } from '../rate/limiter.ts';
 import { SharedLimiter } from '../rate/shared-limiter.ts';
-import { holdRedis } from '../redis/holds.ts';
+import { holdRedis, redisHealth } from '../redis/holds.ts';
+import { limitersInCode } from './limiter-tallies.ts';
 
 let cluster: Ledger | undefined;
 
@@ -20,6 +21,9 @@ export function createQuotas(reporter: Reporter): Quotas {
     clock: foregroundClock,
     random: Math.random,
     ipaddr: loadIpaddr,
+    reporter,
+    redisHealth,
+    limitersInCode,
     holdRedis: (settings) => holdRedis(settings, reporter),
     clusterLedger: () => clusterLedger(reporter),
   });

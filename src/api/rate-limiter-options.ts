@@ -1,7 +1,16 @@
 import { validatePolicy } from '../config/validate.ts';
 import type { RedisSettings } from '../policy/policy.ts';
 import { parseRedisUrl, type RedisInput } from '../policy/sections/redis.ts';
-import { parseBytes, parseCount, parseDuration, parseFlag, parseRate } from '../policy/units.ts';
+import {
+  formatRate,
+  parseBlockDuration,
+  parseBytes,
+  parseCount,
+  parseDuration,
+  parseFlag,
+  parseRate,
+  parseTimeZone,
+} from '../policy/units.ts';
 import { parseChoice, quote } from '../policy/wording.ts';
 import { type LimiterSettings, WHEN_DOWN, type WhenDown } from '../rate/limiter.ts';
 import { type AlgorithmName, ALGORITHMS, MOST_SUB_WINDOWS, resolveQuota, signatureOf } from '../rate/quota.ts';
@@ -18,7 +27,11 @@ export interface RateLimiterOptions {
   readonly maxWaitMs?: number | undefined;
   /** Sliding counter: the parts of a window. Default 10. */
   readonly subWindows?: number | undefined;
-  /** Names the limit in headers. Shared limiters with the same name, or with none and the same quota, share counts. */
+  /** Calendar window: such as `Europe/Paris`. Default: UTC. */
+  readonly timeZone?: string | undefined;
+  /** A key that is refused is then refused for this long: `15min`, or a number of milliseconds. */
+  readonly blockFor?: string | number | undefined;
+  /** Names the limit in headers and metrics. Shared limiters with the same name, or with none and the same quota, share counts. */
   readonly name?: string | undefined;
   /** For the counts of all keys. Default 64 MiB. */
   readonly maxMemoryBytes?: number | undefined;
@@ -33,6 +46,8 @@ export interface RateLimiterOptions {
 export interface RateLimiterSettings extends LimiterSettings {
   /** What headers and errors call the limit. */
   readonly label: string;
+  /** What snapshots and metrics call it. */
+  readonly title: string;
   readonly redis: RedisSettings | undefined;
   readonly shared: boolean;
 }
@@ -43,6 +58,8 @@ const PARSERS = {
   burst: (value: unknown) => parseCount(value),
   maxWaitMs: parseDuration,
   subWindows: (value: unknown) => parseCount(value, 1, MOST_SUB_WINDOWS),
+  timeZone: parseTimeZone,
+  blockFor: parseBlockDuration,
   name: parseName,
   maxMemoryBytes: parseBytes,
   redis: parseRedis,
@@ -60,6 +77,7 @@ export function readRateLimiterOptions(options: RateLimiterOptions): RateLimiter
     shared = false,
     whenDown,
     maxMemoryBytes,
+    blockFor,
     ...rest
   } = readOptions('rateLimiter()', options, PARSERS);
   if (allow === undefined) throw new TypeError("rateLimiter() needs a rate, such as { allow: '5/min' }.");
@@ -67,7 +85,9 @@ export function readRateLimiterOptions(options: RateLimiterOptions): RateLimiter
   return {
     name: `code:${name ?? signatureOf(quota)}`,
     label: name ?? 'default',
+    title: name ?? formatRate(allow),
     quota,
+    blockForMs: blockFor,
     maxMemoryBytes,
     whenDown,
     redis,

@@ -2,11 +2,13 @@ import { ShedError, statusOf } from '../base/refusal.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import type { RedisInput } from '../policy/sections/redis.ts';
+import { parseBlockDuration } from '../policy/units.ts';
 import { quote } from '../policy/wording.ts';
 import { RateLimitFields } from '../rate/headers.ts';
-import { type Limiter, LocalLimiter } from '../rate/limiter.ts';
+import { LocalLimiter } from '../rate/limiter.ts';
 import { refusalOf, type Verdict } from '../rate/verdict.ts';
 import { createReporter } from '../telemetry/log.ts';
+import { tallyFor } from './limiter-tallies.ts';
 import { openLimiter } from './limiters.ts';
 import { type RateLimiterOptions, readRateLimiterOptions } from './rate-limiter-options.ts';
 
@@ -29,15 +31,21 @@ interface Common {
 }
 
 export interface RateLimiter extends Common {
-  /** Spends `cost` (default 1) if the key has that much. A cost of 0 only looks. */
+  /** Spends `cost` (default 1) if the key has that much. A cost of 0 asks what a take of 1 would get. */
   take(key?: RateLimitKey, cost?: number): RateLimitResult;
-  /** Gives the key its whole quota back, as after a successful login. */
+  /** Gives back `cost` (default 1) of what the key took, as when its attempt turns out not to count. */
+  refund(key?: RateLimitKey, cost?: number): void;
+  /** Refuses the key for `duration` (default: `blockFor`), such as `1h` or a number of milliseconds. */
+  block(key?: RateLimitKey, duration?: string | number): void;
+  /** Gives the key its whole quota back, and lifts any block. */
   reset(key?: RateLimitKey): void;
 }
 
 export interface SharedRateLimiter extends Common {
-  /** Spends `cost` (default 1) if the key has that much. A cost of 0 only looks. No outage makes it reject. */
+  /** Spends `cost` (default 1) if the key has that much. A cost of 0 asks what a take of 1 would get. No outage makes it reject. */
   take(key?: RateLimitKey, cost?: number): Promise<RateLimitResult>;
+  refund(key?: RateLimitKey, cost?: number): Promise<void>;
+  block(key?: RateLimitKey, duration?: string | number): Promise<void>;
   reset(key?: RateLimitKey): Promise<void>;
 }
 
@@ -51,11 +59,27 @@ export function rateLimiter(
 export function rateLimiter(options: RateLimiterOptions): RateLimiter | SharedRateLimiter;
 export function rateLimiter(options: RateLimiterOptions): RateLimiter | SharedRateLimiter {
   const settings = readRateLimiterOptions(options);
-  const { label } = settings;
+  const { label, shared } = settings;
   const fields = new RateLimitFields(label, settings.quota.allow);
+  const { limiter, close } = shared
+    ? openLimiter(settings, settings.redis, (reporter ??= createReporter()))
+    : { limiter: new LocalLimiter(settings, foregroundClock, Math.random), close() {} };
+  const tally = tallyFor(settings.title, limiter);
+  let hasRefunded = false;
 
-  async function enforce(limiter: Limiter, key: unknown, cost: unknown): Promise<RateLimitResult> {
-    const result = new Result(await limiter.take(checkedKey(key), checkedCost(cost)), fields);
+  function resultOf(verdict: Verdict, cost: number): Result {
+    if (cost > 0 && verdict.allowed) tally.allowed++;
+    else if (cost > 0) tally.refused++;
+    return new Result(verdict, fields);
+  }
+
+  async function takeShared(key: unknown = '', cost: number = 1): Promise<Result> {
+    const verdict = limiter.take(checkedKey(key), checkedCost(cost));
+    return resultOf('then' in verdict ? await verdict : verdict, cost);
+  }
+
+  async function enforce(key?: unknown, cost?: number): Promise<RateLimitResult> {
+    const result = await takeShared(key, cost);
     if (!result.allowed) {
       const refusal = refusalOf(result, label);
       // Koa hides the message of an error that is not marked as fit to show.
@@ -69,24 +93,29 @@ export function rateLimiter(options: RateLimiterOptions): RateLimiter | SharedRa
     return result;
   }
 
-  if (!settings.shared) {
-    const limiter = new LocalLimiter(settings, foregroundClock, Math.random);
-    return {
-      take: (key = '', cost = 1) => new Result(limiter.take(checkedKey(key), checkedCost(cost)), fields),
-      enforce: (key = '', cost = 1) => enforce(limiter, key, cost),
-      reset: (key = '') => limiter.reset(checkedKey(key)),
-      close: async () => {},
-    } satisfies RateLimiter;
+  function refund(key: unknown = '', cost: unknown = 1): void | Promise<void> {
+    if (!hasRefunded) limiter.update({ ...settings, refundable: (hasRefunded = true) });
+    return checkedCost(cost) > 0 ? limiter.refund(checkedKey(key), cost as number) : undefined;
   }
-  const { limiter, close } = openLimiter(settings, settings.redis, (reporter ??= createReporter()));
+
+  function block(key: unknown = '', duration: unknown = settings.blockForMs): void | Promise<void> {
+    if (duration === undefined) throw new TypeError("block() needs a duration, such as '1h', or the option blockFor.");
+    return limiter.block(checkedKey(key), parseBlockDuration(duration));
+  }
+
+  const reset = (key: unknown = ''): void | Promise<void> => limiter.reset(checkedKey(key));
+  const common = { enforce, close: async () => close() };
+  if (!shared) {
+    const take = (key: unknown = '', cost: number = 1): Result =>
+      resultOf(limiter.take(checkedKey(key), checkedCost(cost)) as Verdict, cost);
+    return { take, refund, block, reset, ...common } satisfies RateLimiter;
+  }
   return {
-    async take(key = '', cost = 1) {
-      const verdict = limiter.take(checkedKey(key), checkedCost(cost));
-      return new Result(verdict instanceof Promise ? await verdict : verdict, fields);
-    },
-    enforce: (key = '', cost = 1) => enforce(limiter, key, cost),
-    reset: async (key = '') => limiter.reset(checkedKey(key)),
-    close: async () => close(),
+    take: takeShared,
+    refund: async (key, cost) => refund(key, cost),
+    block: async (key, duration) => block(key, duration),
+    reset: async (key) => reset(key),
+    ...common,
   } satisfies SharedRateLimiter;
 }
 

@@ -1,6 +1,8 @@
 // What a refused client is sent, over any version of HTTP.
 import { type Reason, REASONS, type Refusal, statusOf } from '../base/refusal.ts';
 import type { RequestFacts } from '../base/request.ts';
+import type { Policy } from '../policy/policy.ts';
+import { policyAnswer } from './policy-answer.ts';
 
 export interface Answer {
   readonly status: number;
@@ -57,10 +59,14 @@ export function answerFor(
   refusal: Refusal,
   redirect: string | undefined,
   quotaHeaders: readonly string[] | undefined,
-  corsOrigins: readonly string[],
+  policy: Policy,
 ): Answer {
-  const answer = (redirect && redirectAnswer(redirect, request.url ?? '/')) || refusalAnswer(refusal);
-  if (quotaHeaders) answer.headers.push(...quotaHeaders);
+  const usual = (redirect && redirectAnswer(redirect, request.url ?? '/')) || refusalAnswer(refusal);
+  if (quotaHeaders) usual.headers.push(...quotaHeaders);
+  return policyAnswer(withCors(usual, request, policy.corsOrigins), refusal, request, policy);
+}
+
+function withCors(answer: Answer, request: RequestFacts, corsOrigins: readonly string[]): Answer {
   const { origin } = request.headers;
   if (typeof origin !== 'string' || corsOrigins.length === 0) return answer;
   const listed = corsOrigins.includes(origin.toLowerCase());

@@ -122,7 +122,7 @@ function gateRequests(server: Server, event: string, attachment: Attachment): vo
     start(response, terms) {
       leaveLine(response.req);
       if (isPassedOn || terms.claim) response[STARTED] = true;
-      if (terms.claim) addQuotaHeaders(response, terms.claim.headers);
+      if (terms.claim) addQuotaHeaders(response, terms.claim);
       if (response[UNINVITED]) {
         response[UNINVITED] = false;
         response.writeContinue();
@@ -138,13 +138,7 @@ function gateRequests(server: Server, event: string, attachment: Attachment): vo
     },
     refuse(response, { claim }, refusal, redirect) {
       const { req: request } = response;
-      const { status, headers, body } = answerFor(
-        request,
-        refusal,
-        redirect,
-        claim?.headers,
-        engine.policy.corsOrigins,
-      );
+      const { status, headers, body } = answerFor(request, refusal, redirect, claim?.headers, engine.policy);
       try {
         // Not chained: restify replaces `writeHead`, for every server, with one that returns nothing.
         response.writeHead(status, headers);

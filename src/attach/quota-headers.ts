@@ -1,4 +1,6 @@
 import type { ServerResponse } from 'node:http';
+import type { QuotaClaim } from '../engine/quotas/quotas.ts';
+import { isFailure } from './quota-outcomes.ts';
 
 interface Response extends ServerResponse {
   /** Node's last step before a response's head is fixed, whichever way the app set its headers. */
@@ -9,12 +11,14 @@ interface Response extends ServerResponse {
  * Adds a claim's headers to an HTTP/1 response as its head is written. `setHeader` would cost several times more,
  * and would change what the app's own `writeHead` does: with a raw list, it would keep only the last Set-Cookie.
  */
-export function addQuotaHeaders(response: ServerResponse, headers: readonly string[]): void {
-  if (headers.length === 0) return;
+export function addQuotaHeaders(response: ServerResponse, claim: QuotaClaim): void {
+  const { headers, awaitsAnswer } = claim;
+  if (headers.length === 0 && !awaitsAnswer) return;
   // A claim has these two or none. Spelling out their names leaves V8 fewer pieces to join.
-  const lines = `RateLimit: ${headers[1]}\r\nRateLimit-Policy: ${headers[3]}\r\n`;
+  const lines = headers.length === 0 ? '' : `RateLimit: ${headers[1]}\r\nRateLimit-Policy: ${headers[3]}\r\n`;
   const storeHeader = (response as Response)._storeHeader;
   (response as Response)._storeHeader = function (firstLine, appHeaders) {
     storeHeader.call(this, firstLine + lines, appHeaders);
+    if (awaitsAnswer) claim.answered(isFailure(this.statusCode));
   };
 }

@@ -7,6 +7,7 @@ import { answerFor } from './answer.ts';
 import { type Deliver, gateEvent } from './events.ts';
 import { answerAndClose } from './last-answer.ts';
 import { admitInOrder, clientGaveUp, leaveLine, waitedInLineMs } from './pipeline.ts';
+import { reportUpgradeOutcome } from './quota-outcomes.ts';
 import type { Attachment } from './request-context.ts';
 
 interface Upgrade {
@@ -25,14 +26,15 @@ export function gateUpgrades(server: Server, { engine }: Attachment): void {
     progress: ({ started, stream }) => (started ? 'success' : stream.destroyed ? 'gone' : 'working'),
     gaveUp: ({ request }) => clientGaveUp(request),
     waitedMs: ({ request }) => waitedInLineMs(request),
-    start(upgrade) {
+    start(upgrade, { claim }) {
+      if (claim?.awaitsAnswer) reportUpgradeOutcome(upgrade.stream, claim);
       leaveLine(upgrade.request);
       upgrade.started = true;
       // With no context: what follows on the socket is not this request's work, and must outlive its deadline.
       upgrade.deliver();
     },
     refuse({ request, stream }, { claim }, refusal, redirect) {
-      const answer = answerFor(request, refusal, redirect, claim?.headers, engine.policy.corsOrigins);
+      const answer = answerFor(request, refusal, redirect, claim?.headers, engine.policy);
       leaveLine(request);
       answerAndClose(stream, answer);
     },

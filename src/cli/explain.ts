@@ -1,11 +1,12 @@
 import { isIP } from 'node:net';
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { PRIORITY_HEADER } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { METHODS } from '../policy/sections/match.ts';
 import { targetHost } from '../policy/spelling.ts';
 import { parseChoice } from '../policy/wording.ts';
-import { explain, type Explanation, type LimitExplanation } from './explanation.ts';
+import { explain, type Explanation } from './explanation.ts';
+import { describeLimit } from './limit-explanation.ts';
 import { headerOption, optionParser } from './options.ts';
 import { openPolicyFile } from './policy-file.ts';
 import { printJson, printLine } from './print.ts';
@@ -13,6 +14,8 @@ import { printJson, printLine } from './print.ts';
 interface Flags {
   readonly header?: [string, string][];
   readonly from: string;
+  readonly caller?: string;
+  readonly quota?: Record<string, string>;
   readonly json?: boolean;
 }
 
@@ -33,6 +36,8 @@ export function registerExplainCommand(program: Command): void {
     .argument('<request...>', "a method and a path or URL, such as 'POST /checkout'")
     .addOption(headerOption())
     .option('--from <address>', 'the address that the connection comes from', optionParser(parsePeer), '127.0.0.1')
+    .option('--caller <name>', 'the caller that classify() would name')
+    .option('--quota <limit=rate>', 'a quota that classify() would give; may be repeated', parseQuota)
     .option('--json', 'print the result as JSON')
     .action((file: string, words: string[], flags: Flags, command: Command) => {
       let request: RequestFacts;
@@ -41,7 +46,10 @@ export function registerExplainCommand(program: Command): void {
       } catch (error) {
         return command.error(`error: ${(error as Error).message}`);
       }
-      const explanation = explain(openPolicyFile(file), request);
+      const explanation = explain(openPolicyFile(file), request, {
+        caller: flags.caller && `@${flags.caller}`,
+        quotas: flags.quota,
+      });
       if (flags.json) return printJson(explanation);
       for (const [label, text] of rowsOf(explanation, request)) printLine(`${label.padEnd(10)} ${text}`);
     });
@@ -50,6 +58,12 @@ export function registerExplainCommand(program: Command): void {
 function parsePeer(text: string): string {
   if (isIP(text) === 0) throw new RangeError('It is not an IP address.');
   return text;
+}
+
+function parseQuota(text: string, earlier: Flags['quota']): Flags['quota'] {
+  const equals = text.lastIndexOf('=');
+  if (equals < 1) throw new InvalidArgumentError('Write it like api=5000/h.');
+  return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
 }
 
 function requestOf(line: string, { header = [], from }: Flags): RequestFacts {
@@ -86,17 +100,14 @@ function* rowsOf(explanation: Explanation, request: RequestFacts): Generator<[st
   if (limits.length === 0) yield ['Limits', 'none'];
   for (const limit of limits) yield ['Limit', describeLimit(limit)];
   const sent = (names: readonly string[]): string => names.filter((name) => name in request.headers).join(', ');
-  if (!explanation.trustedPeer && sent(PROXY_HEADERS)) {
-    yield ['Ignored', `${sent(PROXY_HEADERS)}: ${request.socket.remoteAddress} is not in trustedProxies (see --from)`];
+  const fromProxy = sent([...PROXY_HEADERS, ...(explanation.addressHeader ? [explanation.addressHeader] : [])]);
+  if (!explanation.trustedPeer && fromProxy) {
+    yield ['Ignored', `${fromProxy}: ${request.socket.remoteAddress} is not in trustedProxies (see --from)`];
   }
   if (!explanation.trustedCaller && sent(CALLER_HEADERS)) {
     yield ['Ignored', `${sent(CALLER_HEADERS)}: ${explanation.address} is not in trustedCallers (see --from)`];
   }
+  if (explanation.refusals.length > 0)
+    yield ['Refusals', `the policy sets the answer for ${explanation.refusals.join(' and ')}`];
   if (mode !== 'enforce') yield ['Mode', `${mode}: nothing is refused`];
-}
-
-function describeLimit({ name, line, allow, algorithm, key, cost, shared, shadow }: LimitExplanation): string {
-  if (key === undefined) return `${name} (line ${line}): lifted for this caller`;
-  const notes = [algorithm, cost !== 1 && `costs ${cost}`, shared && 'shared', shadow && 'shadow'].filter(Boolean);
-  return `${name} (line ${line}): ${allow} for ${key}, ${notes.join(', ')}`;
 }

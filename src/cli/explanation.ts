@@ -3,14 +3,12 @@ import type { Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import { loadIpaddr } from '../config/libraries.ts';
 import { priorityOf } from '../engine/classification.ts';
-import { Limit, sourceOf } from '../engine/quotas/limit.ts';
-import { backgroundClock } from '../platform/clock.ts';
+import type { AppTerms } from '../engine/quotas/limit.ts';
 import { Identity } from '../policy/identity.ts';
-import type { LimitRule, Mode, RouteRule } from '../policy/policy.ts';
-import { valueAt, type ValueSource } from '../policy/request-values.ts';
+import type { Mode, RouteRule } from '../policy/policy.ts';
 import { RouteNames } from '../policy/route-names.ts';
 import { Router, type Resolution } from '../policy/router.ts';
-import { formatRate } from '../policy/units.ts';
+import { describePart, explainLimit, type LimitExplanation } from './limit-explanation.ts';
 import type { PolicyFile } from './policy-file.ts';
 
 export interface Explanation {
@@ -20,53 +18,28 @@ export interface Explanation {
   readonly priorityFrom: 'probe' | 'rule' | 'header' | 'default';
   readonly rule?: Omit<RouteRule, 'match' | 'priority'> & { readonly line?: number; readonly exactSpelling: boolean };
   readonly address: string;
+  /** The policy's `clientAddress.header`. */
+  readonly addressHeader?: string;
   readonly trustedPeer: boolean;
   readonly trustedCaller: boolean;
   readonly caller: string;
   readonly deadlineMs?: number;
   readonly limits: readonly LimitExplanation[];
+  /** The statuses whose answers the policy sets. */
+  readonly refusals: readonly string[];
 }
 
-export interface LimitExplanation {
-  readonly name: string;
-  readonly line?: number;
-  /** A rate, or `unlimited`. */
-  readonly allow: string;
-  readonly algorithm: string;
-  /** Whose quota the request spends. */
-  readonly key?: string;
-  readonly cost?: number;
-  readonly shared: boolean;
-  readonly shadow: boolean;
-}
-
-const LONGEST_SHOWN_VALUE = 12;
-
-export function explain({ policy, document }: PolicyFile, request: RequestFacts): Explanation {
+export function explain({ policy, document }: PolicyFile, request: RequestFacts, app: AppTerms = {}): Explanation {
   const identity = new Identity(policy, loadIpaddr);
   const resolution = new Router(policy, new RouteNames()).resolve(request);
   const { rule } = resolution;
   const address = identity.address(request);
   const deadlineMs = identity.budgetMs(request);
-  const showKey = (key: string, source: ValueSource | undefined): string => {
-    if (key === address || source === undefined) return key || 'everyone';
-    // A long value is probably a secret, and this output may end in a build log.
-    const value = valueAt(source, request)!;
-    const place = valueAt({ header: source.header }, request) ? source.header : `cookie ${source.cookie}`;
-    return `${place}: ${value.length > LONGEST_SHOWN_VALUE ? `${value.slice(0, 4)}…` : value}`;
-  };
-
-  function explainLimit(written: LimitRule): LimitExplanation {
-    const dependencies = { clock: backgroundClock, random: Math.random, ipaddr: loadIpaddr };
-    const limit = new Limit(written, { policy, identity, ledger: undefined }, dependencies, undefined);
-    const charge = limit.charge(request, resolution);
-    const quota = charge && (written.overrides?.[limit.tiers.indexOf(charge.tier)]?.quota ?? written);
-    const { name, algorithm, shared, shadow = false, per } = written;
-    const line = document.lineOf(['limits', policy.limits.indexOf(written)]);
-    const allow = quota ? formatRate(quota.allow) : 'unlimited';
-    const key = charge && showKey(charge.key, sourceOf(per, policy));
-    return { name, line, allow, algorithm, key, cost: charge?.cost, shared, shadow };
-  }
+  const subject = { policy, identity, request, resolution, app };
+  const withoutExceptions = { ...policy, limits: policy.limits.map((limit) => ({ ...limit, except: [] })) };
+  const fitting = new Set(
+    new Router(withoutExceptions, new RouteNames()).resolve(request).limits.map(({ name }) => name),
+  );
 
   return {
     mode: policy.mode,
@@ -82,11 +55,15 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts)
       longLived: rule.longLived,
     },
     address,
+    addressHeader: policy.clientAddress?.header,
     trustedPeer: identity.trusts(request),
     trustedCaller: identity.trustsCaller(request),
-    caller: showKey(identity.caller(request), policy.caller),
+    caller: describePart('caller', subject),
     deadlineMs: deadlineMs === Infinity ? undefined : deadlineMs,
-    limits: resolution.limits.map(explainLimit),
+    refusals: Object.keys(policy.refusals ?? {}),
+    limits: policy.limits.flatMap((limit, index) =>
+      fitting.has(limit.name) ? explainLimit(limit, document.lineOf(['limits', index]), subject) : [],
+    ),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Reporter } from '../base/reporter.ts';
 import { Courier } from '../platform/courier.ts';
 import { digest } from '../platform/digest.ts';
-import type { Claim, Ledger, LedgerLimit, Standing } from '../rate/ledger.ts';
+import type { Claim, Ledger, LedgerLimit } from '../rate/ledger.ts';
 import { CLAIMS, type ClaimsQuestion, type ClaimsReply, RESET } from './primary-books.ts';
 import type { PrimaryLink } from './worker.ts';
 
@@ -57,13 +57,12 @@ export class ClusterLedger implements Ledger {
     return this.#link.workers;
   }
 
-  async #send(claims: readonly Claim[]): Promise<Standing[]> {
+  async #send(claims: readonly Claim[]): Promise<ClaimsReply> {
     const limits = [...new Set(claims.map((claim) => claim.limit))];
     const question: ClaimsQuestion = {
       limits: limits.map(({ name, quota, signature, maxMemoryBytes }) => ({ name, quota, signature, maxMemoryBytes })),
       claims: claims.map((claim) => [limits.indexOf(claim.limit), claim.key, claim.seal()]),
     };
-    const { now, states } = await this.#link.ask<ClaimsReply>(CLAIMS, question);
-    return states.map((state) => ({ state, now }));
+    return this.#link.ask<ClaimsReply>(CLAIMS, question);
   }
 }

@@ -1,7 +1,8 @@
 import type { Clock } from '../base/clock.ts';
-import type { LedgerLimit, Parts } from '../rate/ledger.ts';
+import type { LedgerLimit, Standing } from '../rate/ledger.ts';
 import { LocalStore } from '../rate/local-store.ts';
-import { algorithmFor } from '../rate/quota.ts';
+import { lifetimeMs, type Parts } from '../rate/parts.ts';
+import { algorithmFor, timeFor } from '../rate/quota.ts';
 
 export const CLAIMS = 'claims';
 export const RESET = 'reset';
@@ -13,15 +14,17 @@ export interface ClaimsQuestion {
   readonly claims: readonly (readonly [limit: number, key: string, parts: Parts])[];
 }
 
-export interface ClaimsReply {
-  readonly now: number;
-  readonly states: readonly number[][];
-}
+export type ClaimsReply = readonly Standing[];
 
 interface Book {
   readonly name: string;
   readonly store: LocalStore;
+  readonly maxBytes: number;
   usedAt: number;
+  /** When a worker last asked for that much memory. Workers can differ on it for a while. */
+  sizedAt: number;
+  /** Until then it may hold a count or a block. */
+  neededUntil: number;
 }
 
 const TIDY_EVERY_MS = 10_000;
@@ -31,45 +34,56 @@ export class PrimaryBooks {
   /** By name and quota. While a reload spreads, workers use the old quota and the new one side by side. */
   readonly #books = new Map<string, Book>();
   readonly #latest = new Map<string, Book>();
-  readonly #clock: Pick<Clock, 'now'>;
+  readonly #clock: Pick<Clock, 'now' | 'wallNow'>;
   #tidiedAt = 0;
 
-  constructor(clock: Pick<Clock, 'now'>) {
+  constructor(clock: Pick<Clock, 'now' | 'wallNow'>) {
     this.#clock = clock;
   }
 
   claim({ limits, claims }: ClaimsQuestion): ClaimsReply {
     const now = Math.floor(this.#clock.now());
     if (now > this.#tidiedAt + TIDY_EVERY_MS) this.#tidy(now);
-    const stores = limits.map((limit) => this.#storeOf(limit, now));
-    return { now, states: claims.map(([limit, key, parts]) => stores[limit]!.claim(key, now, parts)) };
+    const books = limits.map((limit) => this.#bookOf(limit, now));
+    const times = books.map(({ store }) => timeFor(store.algorithm, this.#clock));
+    return claims.map(([limit, key, parts]) => {
+      const book = books[limit]!;
+      book.neededUntil = Math.max(book.neededUntil, now + 1 + lifetimeMs(book.store.algorithm, parts));
+      return { state: book.store.claim(key, times[limit]!, parts), now: times[limit]! };
+    });
   }
 
   reset({ name, key }: { name: string; key: string }): void {
     for (const book of this.#books.values()) if (book.name === name) book.store.reset(key);
   }
 
-  #storeOf({ name, signature, quota, maxMemoryBytes }: WireLimit, now: number): LocalStore {
-    const id = `${signature} ${maxMemoryBytes} ${name}`;
+  #bookOf({ name, signature, quota, maxMemoryBytes }: WireLimit, now: number): Book {
+    const id = `${signature} ${name}`;
     const latest = this.#latest.get(name);
     let book = this.#books.get(id);
-    if (book === undefined || (book !== latest && now > book.usedAt + TIDY_EVERY_MS)) {
+    if (book?.maxBytes === maxMemoryBytes) book.sizedAt = now;
+    if (
+      book === undefined ||
+      now > TIDY_EVERY_MS + (book === latest ? book.sizedAt : Math.min(book.sizedAt, book.usedAt))
+    ) {
       const algorithm = algorithmFor(quota);
       const store =
-        latest?.store.changedTo(algorithm, maxMemoryBytes, now) ??
+        latest?.store.changedTo(algorithm, maxMemoryBytes, (each) => timeFor(each, this.#clock)) ??
         new LocalStore(algorithm, maxMemoryBytes, Math.random);
-      this.#books.set(id, (book = { name, store, usedAt: now }));
+      const neededUntil = latest?.neededUntil ?? now;
+      book = { name, store, maxBytes: maxMemoryBytes, usedAt: now, sizedAt: now, neededUntil };
+      this.#books.set(id, book);
     }
     this.#latest.set(name, book);
     book.usedAt = now;
-    return book.store;
+    return book;
   }
 
   #tidy(now: number): void {
     this.#tidiedAt = now;
     for (const [id, book] of this.#books) {
       const isLatest = this.#latest.get(book.name) === book;
-      if (now <= book.usedAt + (isLatest ? book.store.algorithm.memoryMs : TIDY_EVERY_MS)) continue;
+      if (now <= (isLatest ? book.neededUntil : book.usedAt + TIDY_EVERY_MS)) continue;
       this.#books.delete(id);
       if (isLatest) this.#latest.delete(book.name);
     }

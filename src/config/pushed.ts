@@ -6,12 +6,12 @@ import { foldName } from '../policy/wording.ts';
 import { parseDocument, type PolicyDocument } from './document.ts';
 import { assertNotEmpty, loadDocument, versionOf, type LoadedPolicy } from './load.ts';
 import { PolicyError } from './policy-error.ts';
-import type { VariableUse } from './variables.ts';
+import type { Path, VariableUse } from './variables.ts';
 
 /** Keys that always come from an instance's own policy. */
 export const LOCAL_KEYS: readonly string[] = ['redis', 'follow', 'admin'];
 /** Keys whose values clients get to see. A rule with no name is named after its match. */
-const SHOWN_KEYS = ['name', 'match', 'redirect'];
+const SHOWN_KEYS = ['name', 'match', 'redirect', 'refusal', 'refusals'];
 const OWN_ORIGIN = 'http://own.invalid';
 
 /** Loads a pushed policy on top of `local`, the instance's own. Throws a PolicyError. */
@@ -31,6 +31,11 @@ export function loadPushedPolicy(text: string, source: string, local: LoadedPoli
     const message = "A pushed policy may redirect only to a path, or to an origin that the instance's own policy does.";
     return [{ line: document.lineOf(['routes', index]), key: `routes[${index}].whenBusy`, message }];
   });
+  const ownRefusals = new Set(refusalsWithHeaders(local.policy).map(({ text }) => text));
+  for (const { path, key } of refusalsWithHeaders(loaded.policy).filter(({ text }) => !ownRefusals.has(text))) {
+    const message = "A pushed refusal may set headers only if the instance's own policy has the very same refusal.";
+    problems.push({ line: document.lineOf(path), key, message });
+  }
   if (problems.length > 0) throw new PolicyError(source, problems);
 
   const { redis, follow, admin } = local.policy;
@@ -48,6 +53,20 @@ export function redirectOrigin({ whenBusy }: Policy['routes'][number]): string |
   if (origin !== OWN_ORIGIN || !whenBusy.redirect.startsWith('/')) return origin;
   // The path /.//host is sent as //host, which clients read as another host.
   return pathname.startsWith('//') ? pathname : undefined;
+}
+
+/** With a header, a refusal could be a page with scripts, set a cookie, or send clients elsewhere. */
+function refusalsWithHeaders({ refusals = {}, limits }: Policy): { path: Path; key: string; text: string }[] {
+  return [
+    ...Object.entries(refusals).map(([status, refusal]) => ({
+      path: ['refusals', status],
+      key: `refusals.${status}`,
+      refusal,
+    })),
+    ...limits.map(({ refusal }, index) => ({ path: ['limits', index], key: `limits[${index}].refusal`, refusal })),
+  ]
+    .filter(({ refusal }) => Object.keys(refusal?.headers ?? {}).length > 0)
+    .map(({ path, key, refusal }) => ({ path, key, text: JSON.stringify(refusal) }));
 }
 
 function withoutLocalKeys(document: PolicyDocument): PolicyDocument {

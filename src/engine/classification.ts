@@ -6,8 +6,10 @@ import type { Resolution } from '../policy/router.ts';
 
 export interface Classification {
   readonly priority?: Priority | undefined;
-  /** Who shares capacity fairly with whom, in place of the policy's `caller`. */
+  /** Who shares capacity fairly with whom, and a quota that is `per: caller`, in place of the policy's `caller`. */
   readonly caller?: string | undefined;
+  /** This request's rate under some of the policy's limits, by their names: `{ api: '5000/h' }`, or `unlimited`. */
+  readonly quotas?: Readonly<Record<string, string | undefined>> | undefined;
 }
 
 export type Classifier = (request: RequestFacts) => Classification | undefined | null | void;
@@ -37,7 +39,9 @@ export function classifyWith(
       if (typeof answer !== 'object' || (answer.priority !== undefined && !priority)) {
         throw new TypeError(`A classify callback must return { priority }, with one of ${PRIORITIES.join(', ')}.`);
       }
-      if (answer.caller !== undefined) return { priority, caller: `@${answer.caller}`.slice(0, LONGEST_CALLER) };
+      const { caller, quotas } = answer;
+      if (caller !== undefined) return { priority, caller: `@${caller}`.slice(0, LONGEST_CALLER), quotas };
+      if (quotas) return { priority, quotas };
       if (priority) return priority === answer.priority ? answer : { priority };
     } catch (error) {
       reporter.fault('classify', error);

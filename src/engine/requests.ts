@@ -105,7 +105,7 @@ export class Requests {
     const priority = tag?.priority ?? priorityOf(request, resolution, identity);
     const budgetMs = identity.budgetMs(request);
     const claim =
-      resolution.limits.length > 0 && priority !== 'exempt' ? quotas?.claim(request, resolution) : undefined;
+      resolution.limits.length > 0 && priority !== 'exempt' ? quotas?.claim(request, resolution, tag) : undefined;
     return termsOf(priority, budgetMs === Infinity ? Infinity : loop.now() + budgetMs, claim, tag?.caller);
   }
 

@@ -1,9 +1,10 @@
 // What a request's host and headers decide, once its method and path are known.
+import { detach } from '../base/detach.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { Match } from './policy.ts';
 import type { Fit, Resolution } from './precedence.ts';
 import { targetHost } from './spelling.ts';
-import { detach, fitsGlob, headerText } from './text.ts';
+import { fitsGlob, headerText } from './text.ts';
 
 /** Neither can be the name of a header in a policy. */
 const HOST = ':host';
@@ -29,7 +30,7 @@ export class Decision {
   /** `names` are the conditions still to be read. */
   constructor(fits: readonly Fit[], outcomes: Outcomes, names: readonly string[]) {
     outcomes.countStep();
-    const open = names.filter((name) => fits.some(({ rule }) => name === PREFLIGHT || patternOf(rule.match, name)));
+    const open = names.filter((name) => fits.some(({ match }) => name === PREFLIGHT || patternOf(match, name)));
     if (open.length === 0) this.#resolution = outcomes.resolve(fits);
     else this.#question = new Question(fits, outcomes, open);
   }
@@ -41,7 +42,7 @@ export class Decision {
 
 /** The names of the conditions that must be read to decide among `fits`. */
 export function conditionsOf(method: string, fits: readonly Fit[]): string[] {
-  const names = new Set(fits.flatMap(({ rule }) => Object.keys(rule.match.header ?? {})));
+  const names = new Set(fits.flatMap(({ match }) => Object.keys(match.header ?? {})));
   return [...(method === 'OPTIONS' ? [PREFLIGHT] : []), HOST, ...names];
 }
 
@@ -59,7 +60,7 @@ class Question {
     this.#name = name;
     this.#fits = fits;
     this.#branch = (left) => new Decision(left, outcomes, later);
-    for (const pattern of new Set(fits.flatMap(({ rule }) => patternOf(rule.match, name) ?? []))) {
+    for (const pattern of new Set(fits.flatMap(({ match }) => patternOf(match, name) ?? []))) {
       const lower = pattern.toLowerCase();
       if (pattern.includes('*'))
         this.#globs.push({ pattern, pieces: pattern.split('*'), lowerPieces: lower.split('*') });
@@ -82,7 +83,9 @@ class Question {
 
   /** A preflight is the browser's doing, so it spends only the limits that name OPTIONS. */
   #afterPreflight(value: string | undefined): Decision {
-    return this.#branch(this.#fits.filter(({ rule }) => !value || !('allow' in rule) || rule.match.methods));
+    return this.#branch(
+      this.#fits.filter(({ rule, match, excepts }) => !value || !('allow' in rule) || excepts || match.methods),
+    );
   }
 
   #afterValue(value: string | undefined): Decision {
@@ -91,9 +94,9 @@ class Question {
     let decision = this.#byOutcome.get(outcome);
     if (decision === undefined) {
       const left = this.#fits.flatMap((fit) => {
-        const pattern = patternOf(fit.rule.match, this.#name);
+        const pattern = patternOf(fit.match, this.#name);
         const sure = pattern === undefined || fitting.get(pattern);
-        return sure === undefined ? [] : [{ rule: fit.rule, sure: sure && fit.sure }];
+        return sure === undefined ? [] : [{ ...fit, sure: sure && fit.sure }];
       });
       this.#byOutcome.set(outcome, (decision = this.#branch(left)));
     }

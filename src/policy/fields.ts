@@ -40,6 +40,13 @@ export class Fields {
     return this.#z.pipe(input, this.#step(isScalar, 'one value', parse)) as Field<Value>;
   }
 
+  /** Text, a list or a mapping, whatever it holds. */
+  data<Value>(description: string, parse: (value: unknown) => Value): Field<Value> {
+    const input = this.#z.unknown();
+    this.notes.add(input, { description });
+    return this.#z.pipe(input, this.#step(isAnything, '', parse)) as Field<Value>;
+  }
+
   text(description: string): Field<string> {
     return this.scalar(description, (value) => {
       const text = String(value).trim();
@@ -90,6 +97,20 @@ export class Fields {
     return this.#z.pipe(wrap, items) as Field<Value[]>;
   }
 
+  /** As `list`, for an item that has two forms. Editors and problems then know of an item that stands alone. */
+  oneOrList<Value>(description: string, item: Field<Value>, most: number): Field<Value[]> {
+    const items = this.#z.array(item);
+    this.notes.add(items, { description, maxItems: most });
+    const check = this.#step(Array.isArray, 'a list', (value) => {
+      if (value.length === 0) throw new RangeError('It is empty.');
+      return bounded(value, most);
+    });
+    return this.convert(
+      this.either(item, this.#z.pipe(check, items) as Field<Value[]>),
+      (value) => [value].flat() as Value[],
+    );
+  }
+
   /** A mapping whose keys the user chooses. They may be secrets, so messages never show them. */
   dictionary<Value>(description: string, item: Field<Value>, most = MOST_ENTRIES): Field<Record<string, Value>> {
     const entries = this.#z.record(this.#z.string(), item);
@@ -123,7 +144,9 @@ export class Fields {
 
   /** A short form (one value) or a long one (a section or list). */
   either<Short, Long>(short: Field<Short>, long: Field<Long>): Field<Short | Long> {
-    return this.#z.union([short, long]);
+    const forms = (field: Field<unknown>): Field<unknown>[] =>
+      (field.def as { options?: Field<unknown>[] }).options ?? [field];
+    return this.#z.union([...forms(short), long]) as Field<Short | Long>;
   }
 
   /** Turns what was written into its resolved form. `resolve` may throw, or `report` a problem at a path below. */

@@ -1,3 +1,4 @@
+import { detach } from '../base/detach.ts';
 import { parsePriority, PRIORITY_HEADER, type Priority } from '../base/priority.ts';
 import { peerAddress } from '../base/peer.ts';
 import type { RequestFacts } from '../base/request.ts';
@@ -6,7 +7,7 @@ import { requestStartMs, SkewFilter, timeoutMs } from './deadlines.ts';
 import type { Policy } from './policy.ts';
 import { Ranges } from './ranges.ts';
 import { valueAt, type ValueSource } from './request-values.ts';
-import { detach, hashText, headerText } from './text.ts';
+import { hashText, headerText } from './text.ts';
 
 /** One address on a request's way here. */
 interface Hop {

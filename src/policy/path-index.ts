@@ -1,7 +1,8 @@
 // Path patterns as an automaton over segments, so that matching costs the same however many there are.
+import { detach } from '../base/detach.ts';
 import { plainIdentifierEnd } from './identifiers.ts';
 import { decodeAll, segmentsOf } from './spelling.ts';
-import { detach, fitsGlob } from './text.ts';
+import { fitsGlob } from './text.ts';
 
 /** A place in the tree of patterns. */
 interface Node {

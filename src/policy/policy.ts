@@ -7,6 +7,7 @@ import type { LimitInput, LimitRule } from './sections/limits.ts';
 import type { Match } from './sections/match.ts';
 import type { OutboundInput, OutboundRule } from './sections/outbound.ts';
 import type { RedisInput, RedisSettings } from './sections/redis.ts';
+import type { RefusalInput, RefusalTemplates } from './sections/refusals.ts';
 import type { RouteInput, RouteRule, WhenBusy } from './sections/routes.ts';
 import type { Targets, TargetsInput } from './sections/targets.ts';
 
@@ -30,6 +31,7 @@ export interface Policy {
   readonly caller: ValueSource;
   /** Origins whose pages may read a refusal, as browsers send them, or `*`. */
   readonly corsOrigins: readonly string[];
+  readonly refusals?: RefusalTemplates;
   readonly routes: readonly RouteRule[];
   readonly limits: readonly LimitRule[];
   readonly redis?: RedisSettings;
@@ -59,6 +61,7 @@ export interface PolicyInput {
   caller?: { header?: string; cookie?: string };
   trustedCallers?: string | readonly string[];
   corsOrigins?: string | readonly string[];
+  refusals?: { 429?: RefusalInput; 503?: RefusalInput };
   routes?: readonly RouteInput[];
   limits?: readonly LimitInput[];
   redis?: RedisInput;

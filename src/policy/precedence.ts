@@ -9,6 +9,8 @@ import type { Route } from './route-names.ts';
 /** What the policy says of one request. It is shared between requests, so never change it. */
 export interface Resolution {
   readonly route: Route;
+  /** The key of `per: route`. */
+  readonly routeKey: string;
   /** Tell rules apart by `name`: an unusual spelling of a path gets a copy without its privileges. */
   readonly rule: RouteRule | undefined;
   /** From the rule, or `exempt` for a probe. */
@@ -17,21 +19,33 @@ export interface Resolution {
   readonly limits: readonly LimitRule[];
 }
 
-export interface Fit<Rule extends { readonly match: Match } = RouteRule | LimitRule> {
+/** One of a rule's matches. */
+export interface Pattern<Rule = RouteRule | LimitRule> {
   readonly rule: Rule;
+  readonly match: Match;
+  /** It is one of a limit's exceptions, which are privileges. */
+  readonly excepts: boolean;
+}
+
+export interface Fit<Rule = RouteRule | LimitRule> extends Pattern<Rule> {
   readonly sure: boolean;
 }
 
 /** `fits` are in the order of the policy. */
-export function resolveFits(route: Route, fits: readonly Fit[], isProbe: boolean): Resolution {
+export function resolveFits(route: Route, routeKey: string, fits: readonly Fit[], isProbe: boolean): Resolution {
   const routeFits = fits.filter((fit): fit is Fit<RouteRule> => 'whenBusy' in fit.rule);
   const chosen = chooseRule(routeFits);
   // A rule that spells out a probe's path and gives it a class takes it over.
   const probe = isProbe && (chosen?.priority === undefined || /[*:{]/.test(chosen.match.path ?? '*'));
   const rule = probe ? undefined : chosen;
   const priority = probe ? 'exempt' : rule?.priority;
-  const limits = priority === 'exempt' ? [] : fits.flatMap((fit) => ('allow' in fit.rule ? [fit.rule] : []));
-  return { route, rule, priority, probe, limits };
+  return { route, routeKey, rule, priority, probe, limits: priority === 'exempt' ? [] : limitsOf(fits) };
+}
+
+function limitsOf(fits: readonly Fit[]): LimitRule[] {
+  const limits = new Set(fits.flatMap(({ rule, excepts }) => ('allow' in rule && !excepts ? [rule] : [])));
+  for (const { rule, excepts, sure } of fits) if (excepts && sure) limits.delete(rule as LimitRule);
+  return [...limits];
 }
 
 function chooseRule(fits: readonly Fit<RouteRule>[]): RouteRule | undefined {

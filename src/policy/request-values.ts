@@ -1,6 +1,7 @@
 // The values of a request that can key a limit or name a caller, read as the app's own parsers would read them.
+import { detach } from '../base/detach.ts';
 import type { RequestFacts } from '../base/request.ts';
-import { detach, headerText } from './text.ts';
+import { headerText } from './text.ts';
 
 /** Where a value is in a request. If several places are given, the first that has a value counts. */
 export interface ValueSource {

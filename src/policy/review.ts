@@ -1,9 +1,9 @@
 // What is valid in a policy, but cannot be what its author meant.
 import { PathIndex, surePattern } from './path-index.ts';
-import type { Match, Policy, RouteRule } from './policy.ts';
+import type { LimitRule, Match, Policy, RouteRule } from './policy.ts';
 import { isProbe } from './probes.ts';
 import { coversMethod } from './router.ts';
-import { MOST_PATTERN_SEGMENTS } from './sections/match.ts';
+import { describeMatch, MOST_PATTERN_SEGMENTS } from './sections/match.ts';
 import { fitsGlob } from './text.ts';
 
 export interface Warning {
@@ -48,23 +48,37 @@ export function reviewPolicy({ routes, limits, trustedProxies, trustedCallers }:
     }
   });
 
-  limits.forEach(({ match }, at) => {
-    const warn = (message: string): number => warnings.push({ path: ['limits', at], message });
+  /** Why a limit's match counts no request, if it counts none. */
+  function whyIdle(match: Match, { except }: LimitRule): string | undefined {
     const taking = takers(match, routes.length);
     const last = Math.max(...taking.map((rule) => routes.indexOf(rule)));
     const carvedOut = routes
       .slice(0, Math.max(0, last))
-      .some((rule) => rule.priority !== 'exempt' && within(rule, match));
+      .some((rule) => rule.priority !== 'exempt' && fittingExamples(rule.match, match) > 0);
     if (taking.length > 0 && !carvedOut && taking.every(({ priority }) => priority === 'exempt')) {
-      warn(`It never applies: ${namesOf(taking)} makes its requests exempt.`);
-    } else if (fitsOnlyProbes(match) && !taking.some((rule) => rule.priority && rule.match.path === match.path)) {
-      warn('It never applies to a health probe. Give the path a route with a priority to change that.');
+      return `never applies: ${namesOf(taking)} makes its requests exempt.`;
+    }
+    if (fitsOnlyProbes(match) && !taking.some((rule) => rule.priority && rule.match.path === match.path)) {
+      return 'never applies to a health probe. Give the path a route with a priority to change that.';
+    }
+    return except.some((wide) => takesAll(wide, match)) ? 'never applies: "except" takes all its requests.' : undefined;
+  }
+
+  limits.forEach((rule, at) => {
+    const warn = (message: string): number => warnings.push({ path: ['limits', at], message });
+    for (const match of rule.matches) {
+      const why = whyIdle(match, rule);
+      if (why) warn(`${rule.matches.length > 1 ? `Its match "${describeMatch(match)}"` : 'It'} ${why}`);
+    }
+    if (rule.blockForMs && rule.per.every((part) => part === 'route')) {
+      warn('One client can have everyone blocked, since they share its key. Add "per: ip" or "per: caller".');
     }
   });
 
   for (const [section, rules] of Object.entries({ routes, limits })) {
-    for (const [at, { match }] of rules.entries()) {
-      const [, message] = LITERAL_TRAPS.find(([trap]) => trap.test(match.path ?? '')) ?? [];
+    for (const [at, rule] of rules.entries()) {
+      const matches = 'match' in rule ? [rule.match] : [...rule.matches, ...rule.except];
+      const [, message] = LITERAL_TRAPS.find(([trap]) => matches.some(({ path = '' }) => trap.test(path))) ?? [];
       if (message !== undefined) warnings.push({ path: [section, at], message });
     }
   }
@@ -88,9 +102,15 @@ function examplesOf({ path = '/**' }: Match): string[][] {
   );
 }
 
-function within(rule: RouteRule, { path = '/**' }: Match): boolean {
-  const index = new PathIndex([surePattern(path)]);
-  return examplesOf(rule.match).some((example) => PathIndex.fitting(index.walk(example, false)).length > 0);
+/** How many of the two examples of `narrow` fit the path of `wide`. */
+function fittingExamples(narrow: Match, wide: Match): number {
+  const index = new PathIndex([surePattern(wide.path ?? '/**')]);
+  return examplesOf(narrow).filter((example) => PathIndex.fitting(index.walk(example, false)).length > 0).length;
+}
+
+function takesAll(wide: Match, narrow: Match): boolean {
+  const methods = (narrow.methods ?? [UNNAMED]).every((method) => coversMethod(wide.methods, method));
+  return methods && coversConditions(wide, narrow) && fittingExamples(narrow, wide) === 2;
 }
 
 function coversConditions(wide: Match, narrow: Match): boolean {

@@ -3,8 +3,9 @@
 // Identifiers become `:id`. Where a place in the tree has many different segments, further ones become `*`.
 // The first routes are named on sight. Later ones earn a name by recurring, which a scanner's paths do not,
 // so room is left for real routes however much junk came before them.
+import { detach } from '../base/detach.ts';
 import { isIdentifier } from './identifiers.ts';
-import { detach, hashText } from './text.ts';
+import { hashText } from './text.ts';
 
 export interface Route {
   /** Dense from 0, below MOST_ROUTES, and never reused. */

@@ -1,9 +1,10 @@
 import type { RequestFacts } from '../base/request.ts';
 import { conditionsOf, Decision } from './conditions.ts';
 import { loosePattern, PathIndex, surePattern, type PathState } from './path-index.ts';
-import type { LimitRule, Policy, RouteRule } from './policy.ts';
-import { resolveFits, type Fit, type Resolution } from './precedence.ts';
+import type { Policy } from './policy.ts';
+import { resolveFits, type Fit, type Pattern, type Resolution } from './precedence.ts';
 import { isProbe } from './probes.ts';
+import { routeKeyOf } from './route-key.ts';
 import { MOST_ROUTES, type Route, type RouteNames } from './route-names.ts';
 import { METHODS } from './sections/match.ts';
 import { readingsOf, segmentsOf, targetPath } from './spelling.ts';
@@ -27,7 +28,7 @@ const MOST_REMEMBERED = 50_000;
 /** Finds the route, rule and limits of each request. A shape of path that it has seen lately costs one look-up. */
 export class Router {
   readonly #names: RouteNames;
-  readonly #rules: readonly (RouteRule | LimitRule)[];
+  readonly #patterns: readonly Pattern[];
   readonly #sure: PathIndex;
   readonly #loose: PathIndex;
   readonly #tables = new Map<string, Table>();
@@ -37,8 +38,8 @@ export class Router {
 
   constructor(policy: Policy, names: RouteNames) {
     this.#names = names;
-    this.#rules = [...policy.routes, ...policy.limits];
-    const paths = this.#rules.map(({ match }) => match.path ?? '/**');
+    this.#patterns = patternsOf(policy);
+    const paths = this.#patterns.map(({ match }) => match.path ?? '/**');
     this.#sure = new PathIndex(paths.map(surePattern));
     this.#loose = new PathIndex(paths.map(loosePattern));
   }
@@ -64,8 +65,12 @@ export class Router {
     let decision = table.byOutcome.get(key);
     if (decision === undefined) {
       const fits = this.#fitsOf(table.method, sure, loose);
+      const routeKey = routeKeyOf(
+        route.name,
+        fits.map(({ match }) => match),
+      );
       const outcomes = {
-        resolve: (left: readonly Fit[]) => resolveFits(route, left, probe),
+        resolve: (left: readonly Fit[]) => resolveFits(route, routeKey, left, probe),
         countStep: this.#countStep,
       };
       table.byOutcome.set(key, (decision = new Decision(fits, outcomes, conditionsOf(table.method, fits))));
@@ -90,8 +95,8 @@ export class Router {
     const ways = [sure, ...loose].map((state) => new Set(PathIndex.fitting(state)));
     const positions = [...new Set(ways.flatMap((way) => [...way]))].sort((a, b) => a - b);
     return positions
-      .map((at) => ({ rule: this.#rules[at] as RouteRule | LimitRule, sure: ways.every((way) => way.has(at)) }))
-      .filter(({ rule }) => coversMethod(rule.match.methods, method));
+      .map((at) => ({ ...this.#patterns[at]!, sure: ways.every((way) => way.has(at)) }))
+      .filter(({ match }) => coversMethod(match.methods, method));
   }
 
   readonly #countStep = (): void => void this.#decisions++;
@@ -118,6 +123,16 @@ export class Router {
     this.#loose.forget();
     this.#decisions = 0;
   }
+}
+
+function patternsOf({ routes, limits }: Policy): Pattern[] {
+  return [
+    ...routes.map((rule) => ({ rule, match: rule.match, excepts: false })),
+    ...limits.flatMap((rule) => [
+      ...rule.matches.map((match) => ({ rule, match, excepts: false })),
+      ...rule.except.map((match) => ({ rule, match, excepts: true })),
+    ]),
+  ];
 }
 
 /** Routers answer HEAD with the handler for GET. */

@@ -15,6 +15,7 @@ import { followSchema } from './sections/follow.ts';
 import { limitsSchema } from './sections/limits.ts';
 import { outboundSchema } from './sections/outbound.ts';
 import { redisSchema } from './sections/redis.ts';
+import { refusalsSchema } from './sections/refusals.ts';
 import { routesSchema } from './sections/routes.ts';
 import { targetsSchema } from './sections/targets.ts';
 
@@ -40,6 +41,7 @@ export function policySchema(
     clientAddress: part('clientAddress', clientAddressSchema),
     caller: part('caller', callerSchema),
     corsOrigins: part('corsOrigins', corsOriginsSchema),
+    refusals: part('refusals', refusalsSchema),
     routes: part('routes', routesSchema),
     limits: part('limits', limitsSchema),
     redis: part('redis', redisSchema),

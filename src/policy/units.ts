@@ -1,4 +1,5 @@
 // Quantities as people type them. Each parser throws a RangeError that names the cause.
+import { clockFaceOf } from '../rate/calendar.ts';
 import type { Rate } from './policy.ts';
 import { quote } from './wording.ts';
 
@@ -40,7 +41,9 @@ export function parseRate(value: unknown): Rate {
   const windowMs = durationOf(/^[a-z]/.test(window) ? `1${window}` : window);
   if (count === 0) throw invalid(value, 'allows nothing. The count must be above zero');
   if (count <= Number.MAX_SAFE_INTEGER && windowMs >= 1 && windowMs <= Number.MAX_SAFE_INTEGER) {
-    if (Number.isInteger(count)) return { count, windowMs };
+    const period = /^(?:1 ?)?(?:(mo)|y)[a-z]*$/.exec(window);
+    if (Number.isInteger(count))
+      return period ? { count, windowMs, period: period[1] ? 'month' : 'year' } : { count, windowMs };
     const whole = Math.ceil(count);
     const stretchedMs = Math.round((windowMs * whole) / count);
     if (stretchedMs <= Number.MAX_SAFE_INTEGER) return { count: whole, windowMs: stretchedMs };
@@ -83,6 +86,24 @@ export function parseCores(value: unknown): number {
   throw invalid(value, 'is not an amount of CPU. Write it like 600m, 1.5 cores or 85%');
 }
 
+/** `Europe/Paris`, in any case. */
+export function parseTimeZone(value: unknown): string {
+  try {
+    // Newer versions of Node also take an offset, which would not follow daylight saving.
+    if (/^\s*[a-z]/i.test(String(value))) return clockFaceOf(String(value).trim()).resolvedOptions().timeZone;
+  } catch {
+    // Said below.
+  }
+  throw invalid(value, 'is not a time zone. Write it like Europe/Paris, America/New_York or UTC');
+}
+
+/** How long a key is blocked, in whole milliseconds. */
+export function parseBlockDuration(value: unknown): number {
+  const ms = Math.ceil(parseDuration(value));
+  if (ms >= 1 && ms <= 100 * 365 * DAY_MS) return ms;
+  throw invalid(value, 'is not a time to block for. It must be from 1ms to 100 years');
+}
+
 export function parseFlag(value: unknown): boolean {
   const text = tidy(value);
   if (/^(true|yes|y|on|1)$/.test(text)) return true;
@@ -98,7 +119,7 @@ export function formatDuration(ms: number): string {
 }
 
 export function formatRate(rate: Rate): string {
-  return `${rate.count}/${formatDuration(rate.windowMs).replace(/^1(?=[a-z])/, '')}`;
+  return `${rate.count}/${rate.period ?? formatDuration(rate.windowMs).replace(/^1(?=[a-z])/, '')}`;
 }
 
 /** Lower case with single plain spaces. Text too long to be a quantity becomes empty, which nothing accepts. */

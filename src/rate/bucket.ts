@@ -13,6 +13,7 @@ export class Bucket implements Algorithm {
   readonly width = 2;
   readonly maxWidth = 2;
   readonly memoryMs: number;
+  readonly onWallClock = false;
   readonly #count: number;
   readonly #windowMs: number;
   readonly #queues: boolean;
@@ -40,6 +41,11 @@ export class Bucket implements Algorithm {
     cells[at + STAMP] = now;
     // Rounded down, so that work whose turn is within this millisecond needs no timer.
     return this.#queues ? Math.floor(debt / this.#count) : 0;
+  }
+
+  refund(cells: Cells, at: number, now: number, cost: number): void {
+    cells[at + DEBT] = Math.max(0, this.#debt(cells, at, now) - cost * this.#windowMs);
+    cells[at + STAMP] = now;
   }
 
   refillMs(cells: Cells, at: number, now: number, cost: number): number {

@@ -1,10 +1,8 @@
 // How processes share a limit. A ledger only puts their claims in order: it tells each claimant the key's state
 // from just before its claim, and the claimant works out its own answers with the usual arithmetic.
-import type { Algorithm, Cells } from './algorithm.ts';
+import type { Algorithm } from './algorithm.ts';
+import type { Parts } from './parts.ts';
 import type { Quota } from './quota.ts';
-
-/** Pairs of numbers: a cost, and how many times it is wanted. */
-export type Parts = readonly number[];
 
 export interface LedgerLimit {
   /** Processes share counts when they use the same name. */
@@ -19,11 +17,17 @@ export interface LedgerLimit {
 export interface Standing {
   readonly state: number[];
   readonly now: number;
+  /** Redis: when the key's record began. It rises only if the record was lost, or expired. */
+  readonly origin?: number | undefined;
 }
 
 export interface Claim {
   readonly limit: LedgerLimit;
   readonly key: string;
+  /** What the claimant last knew of the key, for a ledger that can lose it. */
+  readonly known: Standing | undefined;
+  /** When that was, on this process's clock. */
+  readonly knownAt: number;
   /** Called once, as the claim is sent, so that it covers everyone who is waiting by then. */
   seal(): Parts;
   /** Called once, within the ledger's deadline, and with nothing if the ledger was out of reach. */
@@ -44,24 +48,9 @@ export interface Ledger {
   digest(key: string): string;
 }
 
-/** Grants each cost as many times as fit, in order, and returns the total granted. */
-export function settle(algorithm: Algorithm, cells: Cells, at: number, now: number, parts: Parts): number {
-  let total = 0;
-  for (let index = 0; index < parts.length; index += 2) {
-    const cost = parts[index]!;
-    const granted = cost * Math.min(parts[index + 1]!, Math.floor(algorithm.remaining(cells, at, now) / cost));
-    if (granted > 0) {
-      algorithm.spend(cells, at, now, granted);
-      total += granted;
-    }
-  }
-  return total;
-}
-
 /** One user's hold on a Redis connection that others may share. */
 export interface LedgerHold {
   readonly ledger: Ledger;
-  health(): LedgerHealth;
   release(): void;
 }
 

@@ -2,8 +2,9 @@ import type { Random } from '../base/random.ts';
 import type { Algorithm } from './algorithm.ts';
 import { Arena, ARENA_SLOT_WIDTH } from './arena.ts';
 import { KeyTable, newSeeds } from './key-table.ts';
-import { type Parts, settle } from './ledger.ts';
-import { carryOver, decide, type Verdict } from './verdict.ts';
+import { available, blockedMs, carryOver, COUNTS, decide, refund, shortCopy, used } from './key-state.ts';
+import { blockParts, largestCost, type Parts, settle } from './parts.ts';
+import type { Verdict } from './verdict.ts';
 
 export const DEFAULT_MAX_MEMORY_BYTES = 64 * 2 ** 20;
 
@@ -27,9 +28,9 @@ export class LocalStore {
   constructor(algorithm: Algorithm, maxBytes: number, seeds: Random | Int32Array) {
     this.algorithm = algorithm;
     this.#seeds = typeof seeds === 'function' ? newSeeds(seeds) : seeds;
-    this.#unseen = new Float64Array(algorithm.width);
+    this.#unseen = new Float64Array(COUNTS + algorithm.width);
     if (algorithm.maxWidth <= Math.max(algorithm.width, WIDEST_INLINE)) {
-      this.#table = new KeyTable(algorithm.maxWidth, maxBytes, this.#seeds);
+      this.#table = new KeyTable(COUNTS + algorithm.maxWidth, maxBytes, this.#seeds);
     } else {
       this.#table = new KeyTable(ARENA_SLOT_WIDTH, maxBytes / 4, this.#seeds);
       this.#arena = new Arena(this.#table, (maxBytes * 3) / 4);
@@ -41,7 +42,7 @@ export class LocalStore {
   }
 
   /** With `spend` false it only looks, and remembers no new key. */
-  take(key: string, now: number, cost: number, spend: boolean): Verdict {
+  take(key: string, now: number, cost: number, spend: boolean, blockForMs = 0): Verdict {
     let slot = this.#table.find(key);
     if (slot < 0 && spend && cost > 0 && cost <= this.algorithm.capacity) slot = this.#add(now);
     // One call, so that the compiler can do away with the verdict when the caller only copies it.
@@ -52,19 +53,24 @@ export class LocalStore {
       now,
       cost,
       spend,
+      blockForMs,
     );
     if (slot >= 0) this.#used(slot, !verdict.allowed, now);
     return verdict;
   }
 
-  /** Settles a claim from another process, and returns the key's state from just before it. */
+  /** Carries out `parts`, and returns a short copy of the key's state from just before them. */
   claim(key: string, now: number, parts: Parts): number[] {
     const found = this.#table.find(key);
     const slot = found < 0 ? this.#add(now) : found;
-    const at = this.#at(slot);
-    const before = [...this.#cells.subarray(at, at + (this.#arena?.lengthOf(slot) ?? this.algorithm.maxWidth))];
-    this.#used(slot, settle(this.algorithm, this.#cells, at, now, parts) === 0, now);
+    const before = shortCopy(this.algorithm, this.#cells, this.#at(slot), now, largestCost(parts));
+    this.#used(slot, settle(this.algorithm, this.#cells, this.#at(slot), now, parts), now);
     return before;
+  }
+
+  refund(key: string, now: number, cost: number): void {
+    const slot = this.#table.find(key);
+    if (slot >= 0) refund(this.algorithm, this.#cells, this.#at(slot), now, cost);
   }
 
   reset(key: string): void {
@@ -80,17 +86,19 @@ export class LocalStore {
     }
   }
 
-  /** A store for another quota, in which each key has already used what it had used here. */
-  changedTo(algorithm: Algorithm, maxBytes: number, now: number): LocalStore {
+  /** A store for another quota, in which each key has what it had used here, and its block. Each has its own time. */
+  changedTo(algorithm: Algorithm, maxBytes: number, timeOf: (algorithm: Algorithm) => number): LocalStore {
     const store = new LocalStore(algorithm, maxBytes, this.#seeds);
+    const [now, storeNow] = [timeOf(this.algorithm), timeOf(algorithm)];
     store.evicted = this.evicted;
     for (let slot = 0; slot < this.size; slot++) {
-      const used = this.algorithm.capacity - this.#remaining(slot, now);
-      if (used <= 0) continue;
+      if (this.#remaining(slot, now) >= this.algorithm.capacity) continue;
+      const at = this.#at(slot);
       store.#table.seek(this.#table, slot);
-      const added = store.#add(now);
-      carryOver(algorithm, store.#cells, store.#at(added), now, used);
-      store.#used(added, this.#table.isMarked(slot), now);
+      const added = store.#add(storeNow);
+      carryOver(algorithm, store.#cells, store.#at(added), storeNow, used(this.algorithm, this.#cells, at, now));
+      settle(algorithm, store.#cells, store.#at(added), storeNow, blockParts(this.#cells, at, now));
+      store.#used(added, this.#table.isMarked(slot), storeNow);
     }
     return store;
   }
@@ -107,7 +115,7 @@ export class LocalStore {
     if (this.size === this.#table.maxSize) this.#evict(now);
     else this.sweep(now, 2);
     const slot = this.#table.add();
-    this.#arena?.grow(slot, 2 * this.algorithm.width);
+    this.#arena?.grow(slot, COUNTS + 2 * this.algorithm.width);
     return slot;
   }
 
@@ -118,14 +126,14 @@ export class LocalStore {
 
   /** A block always has room for the spends of one more instant, so the algorithms never ask for any. */
   #makeRoom(arena: Arena, slot: number, now: number): void {
-    const length = arena.lengthOf(slot);
-    if (this.algorithm.nextWidth!(arena.cells, arena.at(slot)) > length) {
-      arena.grow(slot, Math.min(2 * length, this.algorithm.maxWidth));
+    const length = arena.lengthOf(slot) - COUNTS;
+    if (this.algorithm.nextWidth!(arena.cells, arena.at(slot) + COUNTS) > length) {
+      arena.grow(slot, COUNTS + Math.min(2 * length, this.algorithm.maxWidth));
     }
     while (arena.full && this.size > 1) this.#evict(now);
   }
 
-  /** Forgets the key that loses least by it. A key whose last request was refused goes last of all. */
+  /** Forgets the key that loses least by it. One whose last request was refused, or that is blocked, goes last. */
   #evict(now: number): void {
     const { capacity } = this.algorithm;
     let chosen = 0;
@@ -133,7 +141,8 @@ export class LocalStore {
     for (let seen = 0; seen < SAMPLE || (best < 0 && seen < LONGEST_SAMPLE); seen++) {
       const slot = this.#nextSlot();
       const remaining = this.#remaining(slot, now);
-      const score = remaining < capacity && this.#table.isMarked(slot) ? remaining - capacity : remaining;
+      const refused = this.#table.isMarked(slot) || blockedMs(this.#cells, this.#at(slot), now) > 0;
+      const score = remaining < capacity && refused ? remaining - capacity : remaining;
       if (score > best) {
         best = score;
         chosen = slot;
@@ -154,6 +163,6 @@ export class LocalStore {
   }
 
   #remaining(slot: number, now: number): number {
-    return this.algorithm.remaining(this.#cells, this.#at(slot), now);
+    return available(this.algorithm, this.#cells, this.#at(slot), now);
   }
 }

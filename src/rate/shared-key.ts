@@ -1,49 +1,60 @@
 import type { Clock } from '../base/clock.ts';
+import { blockedMs, COUNTS, decide, EXACT_TOKENS, shortCopy } from './key-state.ts';
 import { Demand, largestLease } from './lease.ts';
-import type { Claim, Ledger, LedgerLimit, Parts, Standing } from './ledger.ts';
-import { decide, type Verdict } from './verdict.ts';
+import type { Claim, Ledger, LedgerLimit, Standing } from './ledger.ts';
+import type { LimiterSettings, LocalLimiter } from './limiter.ts';
+import { BLOCK, BLOCK_FOR, type Parts, REFUND, settle } from './parts.ts';
+import type { Verdict } from './verdict.ts';
 
 /** A hot key that runs dry waits this long before it asks again, so that it gets a batch and not one token. */
 const DRY_MS = 25;
-/** How long a refusal is repeated without asking. Only a reset by another process can make it wrong. */
+/** How long a refusal is repeated without asking. Only a reset or a refund by another process can make it wrong. */
 const TRUST_MS = 1000;
-/** How long a small quota's token is kept for the retry of a request that gave it back. */
-const GIVEN_BACK_MS = 10_000;
 
 export interface SharedContext {
   readonly limit: LedgerLimit;
   readonly ledger: Ledger;
   readonly clock: Pick<Clock, 'now'>;
-  /** The answer while the ledger is out of reach. */
+  readonly share: Pick<LocalLimiter, 'refund' | 'block'>;
+  settings: LimiterSettings;
+  /** The answer while the ledger is out of reach, for a key of which nothing is known. */
   fallBack(key: string, cost: number): Verdict;
 }
 
+/** A cost that is wanted once, or an action. */
 interface Waiter {
-  readonly cost: number;
+  readonly amount: number;
+  readonly kind: typeof TAKE | typeof REFUND | typeof BLOCK;
   readonly resolve: (verdict: Verdict) => void;
 }
 
+const TAKE = 1;
 const NOBODY: readonly Waiter[] = [];
 
 /** What this process knows and holds of one key of a shared limit. It has one claim under way at most. */
 export class SharedKey implements Claim {
   readonly limit: LedgerLimit;
   readonly key: string;
+  /** As of the last answer. Others can only have spent more since, unless they gave some back. */
+  known: Standing | undefined;
+  knownAt = 0;
   readonly #context: SharedContext;
   readonly #demand = new Demand();
   #waiting: Waiter[] | undefined;
   #sent = NOBODY;
+  #sentBlockForMs = 0;
   #claiming = false;
+  /** Refunds and blocks that are unanswered. What comes after them must not overtake them. */
+  #actions = 0;
   #leaseWanted = 0;
   /** Spent in the ledger, and not yet used here. */
   #tokens = 0;
   #tokensExpireAt = 0;
+  /** Granted here and not given back, which bounds what a refund may add to `#tokens`. */
+  #granted = 0;
   /** Leaky bucket: when the leased turns come. */
   #tokensDueAt = 0;
   #leaseSize = 0;
-  /** As of the last answer. Others can only have spent more since. */
-  #standing: Standing | undefined;
-  #seenAt = 0;
   #remaining = 0;
   #resetMs = 0;
   /** The least cost that the last answer refused. */
@@ -56,49 +67,69 @@ export class SharedKey implements Claim {
     this.#context = context;
   }
 
+  /** Whether the last answer still leaves it with nothing. */
+  isSpent(now: number): boolean {
+    return this.#remaining === 0 && now < this.knownAt + this.#resetMs;
+  }
+
   take(now: number, cost: number): Verdict | Promise<Verdict> {
     this.#demand.note(now, cost);
-    const known = this.#fromLease(now, cost) ?? this.refusal(now, cost);
-    if (known !== undefined) return known;
-    if (!this.#context.ledger.reachable) return this.#context.fallBack(this.key, cost);
-    return new Promise((resolve) => this.#wait({ cost, resolve }));
+    const atOnce = this.#fromLease(now, cost) ?? this.refusal(now, cost);
+    if (atOnce !== undefined) return atOnce;
+    if (!this.#context.ledger.reachable) return this.#fallBack(now, cost);
+    return new Promise((resolve) => this.#wait({ amount: cost, kind: TAKE, resolve }));
   }
 
   refusal(now: number, cost: number): Verdict | undefined {
-    const standing = this.#standing;
-    const ageMs = now - this.#seenAt;
-    if (standing === undefined || cost <= this.#remaining || ageMs > TRUST_MS) return undefined;
-    if (cost <= this.#held(now)) return undefined;
-    const verdict = decide(this.limit.algorithm, standing.state, 0, standing.now + ageMs, cost, false);
+    const { known } = this;
+    const { algorithm } = this.limit;
+    const ageMs = now - this.knownAt;
+    const needed = cost || 1;
+    if (known === undefined || needed <= this.#remaining || ageMs > TRUST_MS || this.#actions > 0) return undefined;
+    if (needed <= this.#held(now) || (cost > EXACT_TOKENS && algorithm.abridge)) return undefined;
+    const verdict = decide(algorithm, known.state, 0, known.now + ageMs, cost, false);
+    if (blockedMs(known.state, 0, known.now + ageMs) > 0) return verdict;
+    const { blockForMs, refundable } = this.#context.settings;
+    // This refusal would begin a lock-out, which the ledger must hear of.
+    if (blockForMs && cost > 0) return undefined;
     const dryMs = this.#dryUntil - now;
     if (dryMs > verdict.retryAfterMs)
       return { ...verdict, allowed: false, remaining: 0, retryAfterMs: dryMs, resetMs: dryMs };
     // While anything remains others may have spent it, and the retry time would be too early.
     const stillRefused = cost >= this.#refusedCost && verdict.remaining < this.#refusedCost;
-    return verdict.remaining === 0 || stillRefused ? verdict : undefined;
+    return (verdict.remaining === 0 || stillRefused) && (!refundable || dryMs > 0) ? verdict : undefined;
   }
 
-  /** Keeps tokens that a request took and did not use, for this process's next request. */
-  giveBack(now: number, cost: number): void {
-    this.#tokens = this.#held(now) + cost;
-    this.#tokensExpireAt = Math.max(
-      this.#tokensExpireAt,
-      now + Math.min(GIVEN_BACK_MS, this.limit.quota.allow.windowMs),
-    );
+  /** A key that is being leased keeps what is given back, for its next request. */
+  refund(now: number, cost: number): void | Promise<void> {
+    const kept = cost <= this.#granted && now < this.#tokensExpireAt && this.#tokens + cost <= 2 * this.#leaseSize;
+    this.#granted = Math.max(0, this.#granted - cost);
+    if (!kept) return this.#act(now, cost, REFUND);
+    this.#tokens += cost;
+  }
+
+  block(now: number, forMs: number): void | Promise<void> {
+    this.#tokensExpireAt = 0;
+    return this.#act(now, forMs, BLOCK);
   }
 
   seal(): Parts {
-    const parts: number[] = [];
+    const blockForMs = (this.#sentBlockForMs = this.#context.settings.blockForMs ?? 0);
+    const parts = blockForMs > 0 ? [blockForMs, BLOCK_FOR] : [];
     let waitingCost = 0;
     this.#sent = this.#waiting ?? NOBODY;
     this.#waiting = undefined;
-    for (const { cost } of this.#sent) {
-      waitingCost += cost;
-      if (parts.at(-2) === cost) parts[parts.length - 1]!++;
-      else if (cost > 0) parts.push(cost, 1);
+    for (const { amount, kind } of this.#sent) {
+      if (kind === TAKE && (amount === 0 || amount > this.limit.algorithm.capacity)) continue;
+      if (kind === TAKE) waitingCost += amount;
+      if (kind === TAKE && parts.at(-1)! > 0 && parts.at(-2) === amount) parts[parts.length - 1]!++;
+      else if (kind === REFUND && parts.at(-1) === REFUND) parts[parts.length - 2]! += amount;
+      else parts.push(amount, kind);
     }
     this.#leaseSize = Math.min(this.#demand.beyond(waitingCost), largestLease(this.limit, this.#remaining));
     this.#leaseWanted = Math.max(0, this.#leaseSize - this.#held(Math.floor(this.#context.clock.now())));
+    // A lease that falls short is nobody's refusal.
+    if (this.#leaseWanted > 0 && blockForMs > 0) parts.push(0, BLOCK_FOR);
     if (this.#leaseWanted > 0) parts.push(1, this.#leaseWanted);
     return parts;
   }
@@ -110,52 +141,109 @@ export class SharedKey implements Claim {
     this.#sent = NOBODY;
     this.#waiting = undefined;
     this.#claiming = false;
+    this.#actions = 0;
     if (standing === undefined) {
-      for (const { cost, resolve } of [...sent, ...late]) resolve(this.#context.fallBack(this.key, cost));
+      for (const { amount, kind, resolve } of [...sent, ...late]) {
+        if (kind !== TAKE) this.#actAlone(now, amount, kind);
+        resolve(kind === TAKE ? this.#fallBack(now, amount) : undefined!);
+      }
       return;
     }
     this.#settle(standing, sent, now);
     for (const waiter of late) {
-      const known = this.#fromLease(now, waiter.cost) ?? this.refusal(now, waiter.cost);
-      if (known === undefined) this.#wait(waiter);
-      else waiter.resolve(known);
+      const { amount, kind } = waiter;
+      const atOnce = kind === TAKE ? (this.#fromLease(now, amount) ?? this.refusal(now, amount)) : undefined;
+      if (atOnce === undefined) this.#wait(waiter);
+      else waiter.resolve(atOnce);
     }
   }
 
   /** Repeats, waiter by waiter, what the ledger did with the claim's parts. */
   #settle(standing: Standing, sent: readonly Waiter[], now: number): void {
     const { algorithm, quota } = this.limit;
+    const { state } = standing;
     const held = this.#held(now);
     this.#refusedCost = Infinity;
-    for (const { cost, resolve } of sent) {
-      const verdict = decide(algorithm, standing.state, 0, standing.now, cost, true);
-      if (!verdict.allowed) this.#refusedCost = Math.min(this.#refusedCost, cost);
+    for (const { amount, kind, resolve } of sent) {
+      if (kind !== TAKE) {
+        settle(algorithm, state, 0, standing.now, [amount, kind]);
+        resolve(undefined!);
+        continue;
+      }
+      const verdict = decide(algorithm, state, 0, standing.now, amount, true, this.#sentBlockForMs);
+      if (verdict.allowed) this.#granted += amount;
+      else this.#refusedCost = Math.min(this.#refusedCost, amount || 1);
       resolve(held > 0 && verdict.allowed ? { ...verdict, remaining: verdict.remaining + held } : verdict);
     }
-    if (this.#leaseWanted > 0) {
-      const granted = Math.min(this.#leaseWanted, algorithm.remaining(standing.state, 0, standing.now));
+    if (blockedMs(state, 0, standing.now) > 0) this.#tokensExpireAt = 0;
+    else if (this.#leaseWanted > 0) {
+      const granted = Math.min(this.#leaseWanted, algorithm.remaining(state, COUNTS, standing.now));
       this.#tokens = held + granted;
       if (granted > 0) {
-        this.#tokensDueAt = now + algorithm.spend(standing.state, 0, standing.now, granted);
-        this.#tokensExpireAt = this.#tokensDueAt + quota.allow.windowMs;
+        this.#tokensDueAt = now + algorithm.spend(state, COUNTS, standing.now, granted);
+        // A calendar period's tokens are not for the next.
+        const lastsMs = algorithm.onWallClock
+          ? algorithm.refillMs(state, COUNTS, standing.now, 1)
+          : quota.allow.windowMs;
+        this.#tokensExpireAt = this.#tokensDueAt + lastsMs;
       }
       if (granted < this.#leaseWanted) this.#dryUntil = now + Math.min(DRY_MS, Math.floor(algorithm.memoryMs / 4));
     }
+    this.#remember(standing, now);
+  }
+
+  #remember(standing: Standing, now: number): void {
+    const { algorithm } = this.limit;
     const after = decide(algorithm, standing.state, 0, standing.now, 0, false);
-    this.#standing = standing;
-    this.#seenAt = now;
+    const state = algorithm.abridge ? shortCopy(algorithm, standing.state, 0, standing.now) : standing.state;
+    this.known = { state, now: standing.now, origin: standing.origin };
+    this.knownAt = now;
     this.#remaining = after.remaining;
     this.#resetMs = after.resetMs;
   }
 
+  #knownBy(now: number): Standing | undefined {
+    return this.known && { ...this.known, now: this.known.now + now - this.knownAt };
+  }
+
+  /** Under a local share, a key also gets no more than it was last known to have. */
+  #fallBack(now: number, cost: number): Verdict {
+    const context = this.#context;
+    const { whenDown = 'local', blockForMs } = context.settings;
+    const known = whenDown === 'local' ? this.#knownBy(now) : undefined;
+    context.ledger.fallbacks++;
+    if (known === undefined) return context.fallBack(this.key, cost);
+    const { algorithm } = this.limit;
+    const fits = decide(algorithm, known.state, 0, known.now, cost, false).allowed;
+    const ofShare = fits ? context.fallBack(this.key, cost) : undefined;
+    if (ofShare?.allowed === false) return ofShare;
+    const verdict = decide(algorithm, known.state, 0, known.now, cost, true, blockForMs);
+    this.#remember(known, now);
+    return ofShare ? { ...ofShare, remaining: Math.min(ofShare.remaining, verdict.remaining) } : verdict;
+  }
+
+  #act(now: number, amount: number, kind: typeof REFUND | typeof BLOCK): void | Promise<void> {
+    if (!this.#context.ledger.reachable) return this.#actAlone(now, amount, kind);
+    return new Promise<void>((resolve) => this.#wait({ amount, kind, resolve: resolve as () => void }));
+  }
+
+  #actAlone(now: number, amount: number, kind: typeof REFUND | typeof BLOCK): void {
+    this.#context.share[kind === REFUND ? 'refund' : 'block'](this.key, amount);
+    const known = this.#knownBy(now);
+    if (known === undefined) return;
+    settle(this.limit.algorithm, known.state, 0, known.now, [amount, kind]);
+    this.#remember(known, now);
+  }
+
   #fromLease(now: number, cost: number): Verdict | undefined {
-    if (cost === 0 || cost > this.#held(now)) return undefined;
+    if ((cost || 1) > this.#held(now) || this.#actions > 0) return undefined;
     this.#tokens -= cost;
+    this.#granted += cost;
     const runningLow = 2 * this.#tokens < this.#leaseSize && this.#remaining > 0;
     if (runningLow && !this.#claiming && this.#context.ledger.reachable) this.#claim();
-    const resetMs = Math.max(0, this.#resetMs - (now - this.#seenAt));
+    const resetMs = Math.max(0, this.#resetMs - (now - this.knownAt));
     const remaining = this.#remaining + this.#tokens;
-    const waitMs = Math.max(0, this.#tokensDueAt - now);
+    const waitMs = cost > 0 ? Math.max(0, this.#tokensDueAt - now) : 0;
     return { allowed: true, remaining, retryAfterMs: 0, resetMs, waitMs, unavailable: false };
   }
 
@@ -164,6 +252,7 @@ export class SharedKey implements Claim {
   }
 
   #wait(waiter: Waiter): void {
+    if (waiter.kind !== TAKE) this.#actions++;
     if (this.#waiting === undefined) this.#waiting = [waiter];
     else this.#waiting.push(waiter);
     if (!this.#claiming) this.#claim();

@@ -3,11 +3,10 @@ import type { Random } from '../base/random.ts';
 import type { Ledger } from './ledger.ts';
 import { type Limiter, type LimiterSettings, LocalLimiter, maxBytesOf } from './limiter.ts';
 import { algorithmFor, shareOf, signatureOf } from './quota.ts';
-import { type SharedContext, SharedKey } from './shared-key.ts';
+import type { SharedContext } from './shared-key.ts';
+import { SharedKeys } from './shared-keys.ts';
 import type { Verdict } from './verdict.ts';
 
-/** Keys are kept in two generations of this size. One that goes unused for a whole generation is dropped. */
-const GENERATION_KEYS = 10_000;
 const LONGEST_KEY = 128;
 const CLOSED: Verdict = {
   allowed: false,
@@ -18,27 +17,27 @@ const CLOSED: Verdict = {
   unavailable: true,
 };
 
-/** A limit whose counts are in a ledger. It answers at once from a lease, a known refusal or its fallback. */
+/**
+ * A limit whose counts are in a ledger. It answers at once from a lease, a known refusal or its fallback.
+ * Half of its memory is for what it knows of keys, and half for its share during an outage.
+ */
 export class SharedLimiter implements Limiter {
   readonly #ledger: Ledger;
-  readonly #clock: Pick<Clock, 'now'>;
+  readonly #clock: Pick<Clock, 'now' | 'wallNow'>;
   readonly #share: LocalLimiter;
   #instances = 1;
-  #settings: LimiterSettings;
-  #context: SharedContext;
-  #young = new Map<string, SharedKey>();
-  #old = new Map<string, SharedKey>();
+  #context!: SharedContext;
+  #keys!: SharedKeys;
 
-  constructor(settings: LimiterSettings, ledger: Ledger, clock: Pick<Clock, 'now'>, random: Random) {
+  constructor(settings: LimiterSettings, ledger: Ledger, clock: Pick<Clock, 'now' | 'wallNow'>, random: Random) {
     this.#ledger = ledger;
     this.#clock = clock;
-    this.#settings = settings;
-    this.#share = new LocalLimiter(settings, clock, random);
-    this.#context = this.#contextFor(settings);
+    this.#share = new LocalLimiter(shareSettings(settings, 1), clock, random);
+    this.#begin(settings);
   }
 
   get keys(): number {
-    return Math.max(this.#young.size + this.#old.size, this.#share.keys);
+    return Math.max(this.#keys.size, this.#share.keys);
   }
 
   get evicted(): number {
@@ -46,73 +45,65 @@ export class SharedLimiter implements Limiter {
   }
 
   take(key: string, cost: number): Verdict | Promise<Verdict> {
-    return this.#entry(key).take(this.#now(), cost);
+    const now = this.#now();
+    return this.#keys.use(this.#shorten(key), now).take(now, cost);
   }
 
   refusal(key: string, cost: number): Verdict | undefined {
-    const short = this.#shorten(key);
-    return (this.#young.get(short) ?? this.#old.get(short))?.refusal(this.#now(), cost);
+    return this.#keys.find(this.#shorten(key))?.refusal(this.#now(), cost);
   }
 
-  giveBack(key: string, cost: number): void {
-    this.#entry(key).giveBack(this.#now(), cost);
+  refund(key: string, cost: number): void | Promise<void> {
+    const now = this.#now();
+    return this.#keys.use(this.#shorten(key), now).refund(now, Math.min(cost, this.#context.limit.algorithm.capacity));
+  }
+
+  block(key: string, forMs: number): void | Promise<void> {
+    const now = this.#now();
+    return this.#keys.use(this.#shorten(key), now).block(now, forMs);
   }
 
   async reset(key: string): Promise<void> {
     const short = this.#shorten(key);
     await this.#ledger.reset(this.#context.limit, short);
-    this.#young.delete(short);
-    this.#old.delete(short);
+    this.#keys.delete(short);
     this.#share.reset(short);
   }
 
   update(settings: LimiterSettings): void {
-    this.#settings = settings;
+    this.#context.settings = settings;
     this.#updateShare(this.#countInstances());
     const { signature, maxMemoryBytes } = this.#context.limit;
-    if (signatureOf(settings.quota) === signature && maxBytesOf(settings) === maxMemoryBytes) return;
-    this.#context = this.#contextFor(settings);
-    this.#young = new Map();
-    this.#old = new Map();
+    if (signatureOf(settings.quota) !== signature || maxBytesOf(settings) !== maxMemoryBytes) this.#begin(settings);
   }
 
   sweep(): void {
     this.#share.sweep();
   }
 
-  #entry(key: string): SharedKey {
-    const short = this.#shorten(key);
-    let entry = this.#young.get(short);
-    if (entry !== undefined) return entry;
-    entry = this.#old.get(short) ?? new SharedKey(this.#context, short);
-    if (this.#young.size >= GENERATION_KEYS) {
-      this.#old = this.#young;
-      this.#young = new Map();
-    }
-    this.#young.set(short, entry);
-    return entry;
-  }
-
   #shorten(key: string): string {
     return key.length > LONGEST_KEY ? this.#ledger.digest(key) : key;
   }
 
-  #contextFor(settings: LimiterSettings): SharedContext {
+  #begin(settings: LimiterSettings): void {
     const { name, quota } = settings;
     const maxMemoryBytes = maxBytesOf(settings);
-    return {
+    this.#context = {
       limit: { name, quota, signature: signatureOf(quota), algorithm: algorithmFor(quota), maxMemoryBytes },
       ledger: this.#ledger,
       clock: this.#clock,
+      share: this.#share,
+      settings,
       fallBack: (key, cost) => this.#fallBack(key, cost),
     };
+    this.#keys = new SharedKeys(this.#context, maxMemoryBytes / 2);
   }
 
   #fallBack(key: string, cost: number): Verdict {
-    const { capacity } = this.#context.limit.algorithm;
-    this.#ledger.fallbacks++;
-    if (this.#settings.whenDown === 'closed') return CLOSED;
-    if (this.#settings.whenDown === 'open') {
+    const { limit, settings } = this.#context;
+    const { capacity } = limit.algorithm;
+    if (settings.whenDown === 'closed') return CLOSED;
+    if (settings.whenDown === 'open') {
       return { allowed: true, remaining: capacity, retryAfterMs: 0, resetMs: 0, waitMs: 0, unavailable: false };
     }
     const instances = this.#countInstances();
@@ -128,10 +119,14 @@ export class SharedLimiter implements Limiter {
 
   #updateShare(instances: number): void {
     this.#instances = instances;
-    this.#share.update({ ...this.#settings, quota: shareOf(this.#settings.quota, instances) });
+    this.#share.update(shareSettings(this.#context.settings, instances));
   }
 
   #now(): number {
     return Math.floor(this.#clock.now());
   }
+}
+
+function shareSettings(settings: LimiterSettings, instances: number): LimiterSettings {
+  return { ...settings, quota: shareOf(settings.quota, instances), maxMemoryBytes: maxBytesOf(settings) / 2 };
 }

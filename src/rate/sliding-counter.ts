@@ -11,6 +11,7 @@ export class SlidingCounter implements Algorithm {
   readonly width: number;
   readonly maxWidth: number;
   readonly memoryMs: number;
+  readonly onWallClock = false;
   readonly #windowMs: number;
   readonly #parts: number;
 
@@ -42,6 +43,14 @@ export class SlidingCounter implements Algorithm {
     }
     cells[at + COUNTS]! += cost;
     return 0;
+  }
+
+  refund(cells: Cells, at: number, _now: number, cost: number): void {
+    for (let part = at + COUNTS, left = cost; left > 0; part++) {
+      const given = Math.min(left, cells[part]!);
+      cells[part]! -= given;
+      left -= given;
+    }
   }
 
   refillMs(cells: Cells, at: number, now: number, cost: number): number {

@@ -8,6 +8,8 @@ const EXPIRES_AT = 2;
 const TOTAL_BEFORE = 3;
 /** A log this short drops its expired entries at every spend, so it never outgrows its quota. */
 const SHORT = 8;
+/** An abridged log returns what is beyond its exact part in this many steps. */
+const ABRIDGED_STEPS = 8;
 
 /** Whatever is spent comes back one window later, so no window, wherever it starts, holds more than the quota. */
 export class SlidingLog implements Algorithm {
@@ -15,6 +17,7 @@ export class SlidingLog implements Algorithm {
   readonly width = 4;
   readonly maxWidth: number;
   readonly memoryMs: number;
+  readonly onWallClock = false;
   readonly #stepMs: number;
 
   /**
@@ -30,6 +33,28 @@ export class SlidingLog implements Algorithm {
 
   nextWidth(cells: Cells, at: number): number {
     return Math.min(this.maxWidth, 4 + 2 * cells[at + LENGTH]!);
+  }
+
+  abridge(cells: Cells, at: number, now: number, exactTokens: number): number[] {
+    const length = cells[at + LENGTH]!;
+    const total = cells[at + TOTAL]!;
+    const before = (entry: number): number => (entry < length ? cells[at + 2 * entry + TOTAL_BEFORE]! : total);
+    const expiresAt = (entry: number): number => cells[at + 2 * Math.min(entry, length - 1) + EXPIRES_AT]!;
+    const log = [0, total];
+    let entry = firstAbove(cells, at, EXPIRES_AT, now);
+    for (const end = Math.min(total, before(entry) + exactTokens); before(entry) < end; entry++) {
+      log.push(expiresAt(entry), before(entry));
+    }
+    const stepTokens = Math.ceil((total - before(entry)) / ABRIDGED_STEPS);
+    for (let from = before(entry); from < total; from += stepTokens) {
+      const lastToken = Math.min(total, from + stepTokens) - 1;
+      entry = firstAbove(cells, at, TOTAL_BEFORE, lastToken, entry) - 1;
+      // An entry may stand for many that were left out, which are taken to be evenly spread.
+      const along = (lastToken - before(entry)) / (before(entry + 1) - before(entry));
+      log.push(Math.ceil(expiresAt(entry) + along * (expiresAt(entry + 1) - expiresAt(entry))), from);
+    }
+    log[LENGTH] = log.length / 2 - 1;
+    return log;
   }
 
   remaining(cells: Cells, at: number, now: number): number {
@@ -51,6 +76,11 @@ export class SlidingLog implements Algorithm {
     } else cells[next - 2 + EXPIRES_AT] = expiresAt;
     cells[at + TOTAL]! += cost;
     return 0;
+  }
+
+  refund(cells: Cells, at: number, _now: number, cost: number): void {
+    cells[at + TOTAL]! -= cost;
+    cells[at + LENGTH] = firstAbove(cells, at, TOTAL_BEFORE, cells[at + TOTAL]! - 1);
   }
 
   refillMs(cells: Cells, at: number, now: number, cost: number): number {

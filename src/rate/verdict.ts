@@ -1,5 +1,4 @@
 import type { Refusal } from '../base/refusal.ts';
-import type { Algorithm, Cells } from './algorithm.ts';
 
 /** A limit's answer to one request. */
 export interface Verdict {
@@ -14,36 +13,6 @@ export interface Verdict {
   readonly waitMs: number;
   /** Refused only because the shared count is out of reach, and the limit fails closed. */
   readonly unavailable: boolean;
-}
-
-/** Every decision comes from here. With `spend` false it only looks. */
-export function decide(
-  algorithm: Algorithm,
-  cells: Cells,
-  at: number,
-  now: number,
-  cost: number,
-  spend: boolean,
-): Verdict {
-  let remaining = algorithm.remaining(cells, at, now);
-  let waitMs = 0;
-  const allowed = cost <= remaining;
-  if (allowed && spend && cost > 0) {
-    waitMs = algorithm.spend(cells, at, now, cost);
-    remaining -= cost;
-  }
-  const resetMs = remaining < algorithm.capacity ? algorithm.refillMs(cells, at, now, remaining + 1) : 0;
-  const retryAfterMs = allowed ? 0 : cost === 1 ? resetMs : retryMs(algorithm, cells, at, now, cost);
-  return { allowed, remaining, retryAfterMs, resetMs, waitMs, unavailable: false };
-}
-
-function retryMs(algorithm: Algorithm, cells: Cells, at: number, now: number, cost: number): number {
-  return cost > algorithm.capacity ? Infinity : algorithm.refillMs(cells, at, now, cost);
-}
-
-/** Starts a new state with what a key had used under another quota, so that changing a limit frees nobody. */
-export function carryOver(algorithm: Algorithm, cells: Cells, at: number, now: number, used: number): void {
-  if (used > 0) algorithm.spend(cells, at, now, Math.min(used, algorithm.capacity));
 }
 
 export function refusalOf({ unavailable, retryAfterMs }: Verdict, limit: string): Refusal {

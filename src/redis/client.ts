@@ -5,17 +5,20 @@ import type { RedisSettings } from '../policy/policy.ts';
 
 export type RedisClient = Redis | Cluster;
 
-/** A server that says nothing for this long is given up, which is how a Sentinel's new master is found. */
 const SILENCE_MS = 2000;
 
+/** A server that says nothing for this long is given up, which is how a Sentinel's new master is found. */
+export function silenceMsOf({ timeoutMs = 0 }: RedisSettings): number {
+  return Math.max(SILENCE_MS, 2 * timeoutMs);
+}
+
 /** A client that connects once and never retries: ioredis's retry timers would hold the process open. */
-export function createClient(settings: RedisSettings): RedisClient {
+export function createClient(settings: RedisSettings, onDemoted: (error: Error) => void): RedisClient {
   const ioredis = library<typeof import('ioredis')>('ioredis');
   const url = new URL(settings.url);
   const { sentinel } = settings;
   const nodes = [settings.url, ...(settings.otherUrls ?? [])].map((text) => addressOf(text, sentinel ? 26379 : 6379));
   const tls = url.protocol === 'rediss:' || settings.tls ? tlsOptions(settings, nodes[0]!.host) : undefined;
-  const silenceMs = Math.max(SILENCE_MS, 2 * (settings.timeoutMs ?? 0));
   const options = {
     username: settings.username ?? decodeURIComponent(url.username),
     password: settings.password ?? decodeURIComponent(url.password),
@@ -25,8 +28,8 @@ export function createClient(settings: RedisSettings): RedisClient {
     protocol: 2,
     maintNotifications: 'disabled',
     disableClientInfo: true,
-    connectTimeout: silenceMs,
-    socketTimeout: silenceMs,
+    // See silence.ts.
+    connectTimeout: 0,
     disconnectTimeout: 0,
   } satisfies RedisOptions;
 
@@ -40,6 +43,12 @@ export function createClient(settings: RedisSettings): RedisClient {
       dnsLookup: (hostname, done) => done(null, hostname),
     });
   }
+  // A master that became a replica keeps its connections, and refuses their writes.
+  const demoted = (error: Error): boolean => {
+    if (!error.message.includes('READONLY')) return false;
+    onDemoted(new Error('it is a read-only replica'));
+    return true;
+  };
   const single = { ...options, retryStrategy: null, reconnectOnError: demoted };
   if (!sentinel) return new ioredis.Redis({ ...single, ...nodes[0] });
   return new ioredis.Redis({
@@ -49,7 +58,7 @@ export function createClient(settings: RedisSettings): RedisClient {
     sentinelUsername: sentinel.username,
     sentinelPassword: sentinel.password,
     sentinelRetryStrategy: () => null,
-    sentinelCommandTimeout: silenceMs,
+    sentinelCommandTimeout: silenceMsOf(settings),
     enableTLSForSentinelMode: tls !== undefined,
     sentinelTLS: tls,
   });
@@ -63,11 +72,6 @@ export function keyPrefixOf(settings: RedisSettings): string {
 /** Where Redis is, for a log line: no credentials. */
 export function describeRedis(settings: RedisSettings): string {
   return new URL(settings.url).host;
-}
-
-/** A master that became a replica keeps its connections, and refuses their writes. */
-function demoted(error: Error): boolean {
-  return error.message.includes('READONLY');
 }
 
 function addressOf(text: string, defaultPort: number): { host: string; port: number } {
@@ -84,6 +88,7 @@ function tlsOptions({ tls = {}, cluster, sentinel }: RedisSettings, host: string
     ca: read(tls.ca),
     cert: read(tls.cert),
     key: read(tls.key),
+    ...(tls.rejectUnauthorized !== undefined && { rejectUnauthorized: tls.rejectUnauthorized }),
     servername: tls.servername ?? (named ? host : undefined),
   };
 }

@@ -1,6 +1,6 @@
 import type { Reporter } from '../base/reporter.ts';
 import type { RedisSettings } from '../policy/policy.ts';
-import type { LedgerHold } from '../rate/ledger.ts';
+import type { LedgerHealth, LedgerHold } from '../rate/ledger.ts';
 import { RedisLedger } from './ledger.ts';
 
 const open = new Map<string, { readonly ledger: RedisLedger; holds: number }>();
@@ -15,7 +15,6 @@ export function holdRedis(settings: RedisSettings, reporter: Reporter): LedgerHo
   open.set(id, shared);
   return {
     ledger,
-    health: () => ledger.health(),
     release() {
       if (released) return;
       released = true;
@@ -24,4 +23,14 @@ export function holdRedis(settings: RedisSettings, reporter: Reporter): LedgerHo
       ledger.close();
     },
   };
+}
+
+/** Of all the connections that limits hold, if there are any. */
+export function redisHealth(): LedgerHealth | undefined {
+  const all = Array.from(open.values(), ({ ledger }) => ledger.health());
+  if (all.length === 0) return undefined;
+  const sum = (count: 'commands' | 'errors' | 'fallbacks'): number =>
+    all.reduce((total, each) => total + each[count], 0);
+  const connected = all.every((each) => each.connected);
+  return { connected, commands: sum('commands'), errors: sum('errors'), fallbacks: sum('fallbacks') };
 }

@@ -4,9 +4,12 @@ import { Courier } from '../platform/courier.ts';
 import { digest } from '../platform/digest.ts';
 import type { RedisSettings } from '../policy/policy.ts';
 import type { Claim, Ledger, LedgerLimit, LedgerHealth, Standing } from '../rate/ledger.ts';
+import { blockParts, lifetimeMs } from '../rate/parts.ts';
 import { describeRedis, keyPrefixOf, type RedisClient } from './client.ts';
 import { RedisConnection } from './connection.ts';
-import { replay } from './journal.ts';
+import { type Replay, replay, restored } from './journal.ts';
+import { replacement } from './long-log.ts';
+import { Losses } from './losses.ts';
 import { SCRIPTS, type Scripts } from './scripts.ts';
 
 const DEFAULT_TIMEOUT_MS = 250;
@@ -23,6 +26,13 @@ interface Book {
   countedAt: number;
 }
 
+/** A claim as it goes to Redis. */
+interface Sealed {
+  readonly claim: Claim;
+  readonly key: string;
+  readonly entry: string;
+}
+
 type Client = RedisClient & Scripts;
 
 /** Orders claims in Redis, on Redis's clock. */
@@ -33,11 +43,14 @@ export class RedisLedger implements Ledger {
   readonly #reporter: Reporter;
   readonly #connection: RedisConnection;
   readonly #courier: Courier;
+  readonly #losses: Losses;
   readonly #books = new WeakMap<LedgerLimit, Book>();
   readonly #instance = digest(`${process.pid} ${Math.random()}`);
   /** The first attempt to connect is still under way. */
   #starting = true;
   #failing = false;
+  /** A script may touch only one key. A sharded Redis behind one address shows that by refusing a batch. */
+  #sharded: boolean;
   #commands = 0;
   #errors = 0;
 
@@ -45,9 +58,11 @@ export class RedisLedger implements Ledger {
     const timeoutMs = settings.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#settings = settings;
     this.#reporter = reporter;
+    this.#losses = new Losses(describeRedis(settings), reporter);
+    this.#sharded = settings.cluster ?? false;
     this.#courier = new Courier(
       {
-        // A Cluster's script may touch only one slot.
+        // So that a Cluster's node that is down fails only its own keys.
         batchSize: settings.cluster ? 1 : BATCH_KEYS,
         deadlineMs: () => Math.max(timeoutMs, this.#starting ? FIRST_CONNECTION_MS : 0),
         send: (claims) => this.#send(claims),
@@ -59,14 +74,16 @@ export class RedisLedger implements Ledger {
       onReady: (client) => {
         for (const [name, script] of Object.entries(SCRIPTS)) client.defineCommand(name, script);
         this.#starting = false;
-        this.#recovered();
+        this.#losses.noteConnected();
+        if (this.#failing) this.#probe(client as Client);
       },
       onDown: (error) => this.#failed(error),
     });
   }
 
   get reachable(): boolean {
-    return !this.#courier.stalled && (this.#connection.client !== undefined || this.#starting);
+    const { client, down } = this.#connection;
+    return !this.#courier.stalled && (client !== undefined || !(down || this.#failing));
   }
 
   claim(claim: Claim): void {
@@ -76,7 +93,8 @@ export class RedisLedger implements Ledger {
   async reset(limit: LedgerLimit, key: string): Promise<void> {
     if (!this.reachable) return;
     this.#commands++;
-    await this.#courier.bounded(this.#client().then((client) => client.del(this.#keyOf(limit, key))));
+    const keptMs = lifetimeMs(limit.algorithm, []) + 1;
+    await this.#courier.bounded(this.#client().then((client) => client.resetKey(this.#keyOf(limit, key), keptMs)));
   }
 
   instances(limit: LedgerLimit): number | undefined {
@@ -84,7 +102,7 @@ export class RedisLedger implements Ledger {
   }
 
   health(): LedgerHealth {
-    const connected = this.#connection.client !== undefined && !this.#failing;
+    const connected = !this.#starting && !this.#failing;
     return { connected, commands: this.#commands, errors: this.#errors, fallbacks: this.fallbacks };
   }
 
@@ -104,26 +122,48 @@ export class RedisLedger implements Ledger {
   async #send(claims: readonly Claim[]): Promise<(Standing | undefined)[]> {
     const client = (this.#connection.client as Client | undefined) ?? (await this.#client());
     const now = backgroundClock.now();
-    const keys: string[] = [];
-    const entries: string[] = [];
-    for (const claim of claims) {
+    const sealed = claims.map((claim): Sealed => {
       const parts = claim.seal();
-      keys.push(this.#keyOf(claim.limit, claim.key));
-      entries.push(
-        `"${Math.ceil(claim.limit.algorithm.memoryMs) + 1}","${parts.length > 0 ? ',' : ''}${parts.join()}"`,
-      );
+      const entry = `"${lifetimeMs(claim.limit.algorithm, parts) + 1}","${parts.length > 0 ? ',' : ''}${parts.join()}"`;
       this.#countInstances(client, this.#book(claim.limit), now);
+      return { claim, key: this.#keyOf(claim.limit, claim.key), entry };
+    });
+    if (!this.#sharded) {
+      try {
+        return await this.#post(client, sealed);
+      } catch (error) {
+        if (!(error as Error).message.includes('CROSSSLOT')) throw error;
+        this.#sharded = true;
+      }
     }
+    return (await Promise.all(sealed.map((each) => this.#post(client, [each])))).flat();
+  }
+
+  async #post(client: Client, sealed: readonly Sealed[]): Promise<Standing[]> {
     this.#commands++;
-    const lines = (await client.claim(keys.length, keys, `[${entries.join()}]`)).split('\n');
+    const keys = sealed.map(({ key }) => key);
+    const lines = (await client.claim(keys.length, keys, `[${sealed.map(({ entry }) => entry).join()}]`)).split('\n');
     if (!this.#courier.stalled) this.#recovered();
     const stamp = Number(lines[0]);
-    return claims.map(({ limit }, index) => {
-      const journal = lines[index + 1]!;
-      const standing = replay(limit, journal, stamp);
-      if (standing.checkpoint !== undefined) this.#aside(client.checkpoint(keys[index]!, journal, standing.checkpoint));
-      return standing;
-    });
+    const standings: Replay[] = [];
+    for (const { claim, key } of sealed) {
+      const { limit, known } = claim;
+      const journal = lines[standings.length + 1]!;
+      let standing = replay(limit, journal, stamp);
+      const repaired = known && restored(limit, known, standing, stamp);
+      if (repaired && (await this.#losses.couldHaveLost(client, claim.knownAt))) standing = repaired;
+      standings.push(standing);
+      if (standing.checkpoint === undefined) continue;
+      const keptMs = lifetimeMs(limit.algorithm, blockParts(standing.state, 0, standing.now)) + 1;
+      this.#aside(client.checkpoint(key, keptMs, replacement(journal, standing.checkpoint, stamp)));
+    }
+    return standings;
+  }
+
+  /** A replica, or a user who may not run the scripts, connects as well as any other. Only a claim shows more. */
+  #probe(client: Client): void {
+    const claim = client.claim(1, [`${keyPrefixOf(this.#settings)}probe`], '["1",""]');
+    this.#aside(claim.then(() => this.#recovered()));
   }
 
   #countInstances(client: Client, book: Book, now: number): void {

@@ -92,3 +92,36 @@ test('push says what it lacks', async () => {
   expect(noRedis).toMatchObject({ code: 1, output: expect.stringContaining('names no Redis') });
   expect(empty).toMatchObject({ code: 1, output: expect.stringContaining('It is empty') });
 });
+
+test('explain knows exceptions, compound keys, outcomes, calendars and what the app would say', async () => {
+  const cli = inFolder(`trustedProxies: { hops: 2 }
+refusals: { 503: { body: Busy } }
+limits:
+  - { name: login, match: [POST /login, POST /signup], allow: 5/min, per: [ip, { query: tenant }], count: failures, blockFor: 15min }
+  - { name: pages, except: POST /**, allow: 5/s, per: { cookie: sid } }
+  - { name: plan, allow: 100/month, algorithm: calendar-window, timeZone: europe/paris, per: [caller, route] }
+`);
+  const from = ['-H', 'x-forwarded-for: 1.1.1.1, 198.51.100.7, 34.1.1.1'];
+  const [post, get, bad] = await Promise.all([
+    cli(
+      'explain',
+      'spillway.yaml',
+      'POST /signup?tenant=acme',
+      ...from,
+      '--caller',
+      'ann',
+      '--quota',
+      'plan=900/month',
+    ),
+    cli('explain', 'spillway.yaml', '/', '-H', 'cookie: sid=0123456789abcdef'),
+    cli('explain', 'spillway.yaml', '/', '--quota', 'plan=gold'),
+  ]);
+  expect(post.output.split('\n').filter((line) => /^(Limit|Refusals)/.test(line))).toEqual([
+    'Limit      login (line 4): 5/min for 198.51.100.7 and query tenant: acme, token-bucket, counts failures only, blocks for 15min',
+    'Limit      pages (line 5): not counted, by "except"',
+    'Limit      plan (line 6): 900/month for ann and POST /signup, calendar-window in Europe/Paris',
+    'Refusals   the policy sets the answer for 503',
+  ]);
+  expect(get.output).toContain('5/s for cookie sid: 0123…,');
+  expect(bad).toMatchObject({ code: 1, output: expect.stringContaining('"gold" is not a rate') });
+});

@@ -49,7 +49,7 @@ describe('reading', () => {
         { name: 'POST /checkout/**', match: { methods: ['POST'] }, whenBusy: { redirect: '/busy' }, longLived: false },
         { name: '/reports [x-plan]', maxConcurrency: 4, whenBusy: 'reject', longLived: true },
       ],
-      limits: [{ name: '/**', allow: { count: 5, windowMs: 60_000 }, per: 'all', shared: false }],
+      limits: [{ name: '/**', allow: { count: 5, windowMs: 60_000 }, per: [], shared: false }],
     });
   });
 

@@ -40,6 +40,7 @@ test.each([
   { limits: [{ name: '${REDIS_URL}', allow: '1/s' }] },
   { limits: [{ Name: '${SPILLWAY_CLASS}', allow: '1/s' }] },
   { limits: [{ match: { host: '${SPILLWAY_CLASS}' }, allow: '1/s' }] },
+  { refusals: { 503: { body: '${SPILLWAY_CLASS}' } } },
   redirecting('/busy?${env:TOKEN}'),
   redirecting('/busy?${SPILLWAY_CLASS}'),
 ])('refuses the variable in %j', (policy) => {
@@ -59,3 +60,11 @@ test.each(['https://new.example', 'http://spare.example', '/.//new.example', '/\
   'may not redirect to %s',
   (target) => expect(() => push(redirecting(target))).toThrow(/may redirect only/),
 );
+
+test("a refusal may set its body, but headers only as the instance's own policy does", () => {
+  const page = { body: '<p>Busy</p>', headers: { 'content-type': 'text/html' } };
+  const own = { ...OWN, refusals: { 503: page } };
+  expect(push({ refusals: { 429: { body: 'Slow down' }, 503: page } }, own).refusals[429].body).toBe('Slow down');
+  const limits = [{ allow: '1/s', refusal: { ...page, body: '<script></script>' } }];
+  expect(() => push({ limits }, own)).toThrow(/limits\[0\]\.refusal: A pushed refusal may set headers only/);
+});

@@ -13,16 +13,27 @@ import { VirtualClock } from '../support/virtual-clock.ts';
 function open(written, { inCluster = false } = {}) {
   const clock = new VirtualClock();
   const ledger = inCluster ? primaryLedger(clock) : undefined;
-  const quotas = new Quotas({ clock, random: seededRandom(1), ipaddr: () => ipaddr, clusterLedger: () => ledger });
+  const lines = [];
+  const reporter = {
+    log: (level, event, line) => lines.push(line),
+    fault: (stage, error) => lines.push(error.message),
+  };
+  const quotas = new Quotas({
+    clock,
+    reporter,
+    random: seededRandom(1),
+    ipaddr: () => ipaddr,
+    clusterLedger: () => ledger,
+  });
   let router;
   function update(next) {
     const { policy } = loadPolicy(Array.isArray(next) ? { limits: next } : next);
     router = new Router(policy, new RouteNames());
     quotas.update(policy, new Identity(policy, () => ipaddr));
   }
-  function claim(line = '/', headers, address) {
+  function claim(line = '/', headers, address, app) {
     const request = requestOf(line, headers, address);
-    return quotas.claim(request, router.resolve(request));
+    return quotas.claim(request, router.resolve(request), app);
   }
   async function send(...request) {
     const made = claim(...request);
@@ -36,7 +47,7 @@ function open(written, { inCluster = false } = {}) {
     return passed;
   }
   update(written);
-  return { clock, quotas, update, claim, send, passes, tally: (index = 0) => quotas.snapshot().limits[index] };
+  return { clock, quotas, lines, update, claim, send, passes, tally: (index = 0) => quotas.snapshot().limits[index] };
 }
 
 describe.each([
@@ -58,6 +69,53 @@ describe.each([
       made.release();
     }
     expect(await passes(10)).toBe(3);
+  });
+
+  test.each(['failures', 'successes'])('count: %s reserves on arrival, and keeps only those', async (count) => {
+    const { claim, send, passes } = open([{ allow: '5/h', per: 'ip', count, blockFor: '1d' }], { inCluster });
+    const counted = count === 'failures';
+    for (let sent = 0; sent < 20; sent++) (await send()).answered(!counted);
+    const together = Array.from({ length: 60 }, () => claim());
+    await Promise.all(together.map(({ wait }) => wait));
+    const admitted = together.filter((each) => !each.commit());
+    expect(admitted).toHaveLength(5);
+    admitted.forEach((each, index) => each.answered(index < 3 ? counted : !counted));
+    admitted[4].answered(!counted);
+    expect(await passes(9)).toBe(2);
+    expect((await send()).refusal.retryAfterMs).toBe(86_400_000);
+  });
+
+  test("a slow answer does not give back a later window's token", async () => {
+    const { clock, send, passes } = open([{ allow: '2/s', algorithm: 'fixed-window', count: 'failures' }], {
+      inCluster,
+    });
+    const slow = await send();
+    clock.advance(1000);
+    expect(await passes(2)).toBe(2);
+    slow.answered(false);
+    expect(await passes(2)).toBe(0);
+  });
+
+  test('a lock-out begins although the request was refused at a look', async () => {
+    const { clock, passes } = open([{ allow: '9/s' }, { allow: '2/s', per: 'ip', blockFor: '1h' }], { inCluster });
+    expect(await passes(3)).toBe(2);
+    clock.advance(3_599_999);
+    expect(await passes(1)).toBe(0);
+    clock.advance(1);
+    expect(await passes(1)).toBe(1);
+  });
+
+  test('the app names callers and gives their quotas, which last through a reload', async () => {
+    const overrides = [{ keys: 'staff', allow: '4/h' }];
+    const limits = [{ name: 'api', allow: '2/h', per: 'caller', overrides }];
+    const { passes, update, lines } = open(limits, { inCluster });
+    const as = (name, api, times = 20) => passes(times, '/', {}, undefined, { caller: `@${name}`, quotas: { api } });
+    expect([await as('ann'), await as('bob'), await as('staff', '9/h')]).toEqual([2, 2, 4]);
+    expect([await as('cy', '9/h', 5), await as('di', 'unlimited'), await as('ed', 'gold')]).toEqual([5, 20, 2]);
+    for (let count = 10; count < 20; count++) expect(await as('flo', `${count}/h`)).toBe(count);
+    update(limits);
+    expect([await as('ann'), await as('cy', '9 per hour')]).toEqual([0, 4]);
+    expect(lines[0]).toMatch(/"gold" is not a rate/);
   });
 
   test('counts survive a reload, and carry over to a changed quota', async () => {
@@ -141,6 +199,80 @@ test('each scope has its own keys', async () => {
   expect(await Promise.all(scopes.map(passesOf))).toEqual(['10000', '11000', '10100', '10010', '10001']);
 });
 
+test('cookies, query parameters and combinations are keys, and each falls back to the address', async () => {
+  const { passes } = open([{ allow: '1/h', per: [{ cookie: 'sid' }, { query: 'tenant' }] }]);
+  const requests = [
+    [1, '/?tenant=bc', 'sid=a'],
+    [0, '/other?x=1&%74enant=b%63&tenant=bc#y', 'x=1; sid="a"'],
+    [1, '/?tenant=c', 'sid=ab'],
+    [1, '/?tenant=bc', ''],
+    [1, '/?tenant=bc', '', '203.0.113.2'],
+    [1, '/', 'sid=a'],
+    [0, '/?tenant=random&tenant=bc', 'sid=a'],
+  ];
+  for (const [passed, url, cookie, address] of requests)
+    expect([url, await passes(1, url, { cookie }, address)]).toEqual([url, passed]);
+});
+
+test('an override names any part of a combination', async () => {
+  const overrides = [{ keys: ['pro', 'POST /users/:name'], allow: '3/h' }];
+  const { passes } = open([{ match: '/users/:name', allow: '1/h', per: [{ header: 'x-key' }, 'route'], overrides }]);
+  expect(await passes(9, '/users/ann', { 'x-key': 'pro' })).toBe(3);
+  expect(await passes(9, '/users/ann', { 'x-key': 'free' })).toBe(1);
+  expect(await passes(9, 'POST /users/ann', { 'x-key': 'free' })).toBe(3);
+});
+
+test.each([
+  [1, { limits: [{ match: '/users/:name', allow: '1/h', per: 'route' }] }],
+  [1, { limits: [{ match: '/**/{name}', allow: '1/h', per: 'route' }] }],
+  [1, { routes: [{ match: '/users/:name/**' }], limits: [{ allow: '1/h', per: 'route' }] }],
+  [32 + 1, { limits: [{ match: '/users/*', allow: '1/h', per: 'route' }] }],
+])('per: route makes %d of a named parameter under %j', async (quotas, policy) => {
+  const { passes } = open(policy);
+  const names = ['42', ...[...'ghjklmn'].flatMap((first) => [...'aeiouy'].map((second) => first + second))];
+  let passed = 0;
+  for (const name of names) passed += await passes(1, `/users/${name}`);
+  expect(passed).toBe(quotas);
+});
+
+test('several matches share one quota, and only the exact spelling of an exception goes free', async () => {
+  const match = ['POST /login', '/auth/**', { path: '/**', header: { 'x-auth': '*' } }];
+  const { passes, send, tally } = open([{ match, except: ['/auth/assets/**', 'GET /**/*.css'], allow: '4/h' }]);
+  expect(await passes(1, 'POST /login', { 'x-auth': '1' })).toBe(1);
+  expect(tally()).toMatchObject({ name: 'POST /login and others', allowed: 1 });
+  expect(await passes(9, '/auth/token')).toBe(3);
+  const refused = async (line) => (await send(line)).refusal !== undefined;
+  for (const line of ['/auth/assets/a.js', '/auth/a/b.css', '/login']) expect(await refused(line)).toBe(false);
+  for (const line of [
+    'POST /login',
+    '/auth/assets/../token',
+    '/auth/ASSETS/a',
+    'POST /auth/b.css',
+    '/auth/token;.css',
+    '/auth/token?.css',
+  ]) {
+    expect([line, await refused(line)]).toEqual([line, true]);
+  }
+});
+
+test('of many limits, the headers tell of the tightest few', async () => {
+  const { send } = open(Array.from({ length: 300 }, (_, index) => ({ name: `l${index}`, allow: `${300 - index}/s` })));
+  expect((await send()).headers[3]).toBe('"l299";q=1;w=1, "l298";q=2;w=1, "l297";q=3;w=1, "l296";q=4;w=1');
+});
+
+test.each([
+  ['10.1.2.3', {}, /"api" counts all clients of 10.1.2.3 as one.*"trustedProxies: \[private\]"/],
+  ['::1', { trustedProxies: 'private' }, /"trustedProxies: \[loopback\]"/],
+  ['10.1.2.3', { trustedProxies: 'private' }, undefined],
+  ['10.1.2.3', { caller: { header: 'x-key' } }, undefined],
+  ['203.0.113.2', {}, undefined],
+])('a proxy at %s under %j is named once if it is not trusted', async (peer, policy, notice) => {
+  const { passes, lines, quotas } = open({ ...policy, limits: [{ name: 'api', allow: '9/h', per: 'caller' }] });
+  await passes(3, '/', { 'x-forwarded-for': '10.9.9.9', 'x-key': 'ann' }, peer);
+  expect(lines).toEqual(notice ? [expect.stringMatching(notice)] : []);
+  expect(quotas.snapshot().unlistedProxy).toBe(lines[0]);
+});
+
 test('routes draw on one quota at their own costs, in any spelling', async () => {
   const { passes } = open([{ allow: '25/h', cost: [{ match: 'POST /export', cost: 10 }] }]);
   expect(await passes(1, 'POST /export')).toBe(1);
@@ -202,6 +334,16 @@ test.each([
   [{ limits: [{ allow: '5/s', whenDown: 'open' }] }, /needs "shared: true"/],
   [{ limits: [{ allow: '5/s', overrides: [{ allow: '9/s' }] }] }, /needs "keys" or "addresses"/],
   [{ limits: [{ allow: '5/s', per: 'ip', overrides: [{ keys: 'a', allow: '9/s' }] }] }, /name callers by "addresses"/],
+  [{ limits: [{ allow: '5/s', match: [] }] }, /match: It is empty/],
+  [{ limits: [{ allow: '5/s', match: ['/a', 'login'] }] }, /match\[1\]: "login" needs a path/],
+  [{ limits: [{ allow: '5/s', per: ['ip', 'user'] }] }, /per\[1\]: "user"/],
+  [{ limits: [{ allow: '5/s', per: { header: 'a', query: 'b' } }] }, /write a list/],
+  [{ limits: [{ allow: '5/s', per: { cookie: 'sid=secret' } }] }, /^(?![^]*secret)[^]*name of the cookie alone/],
+  [{ limits: [{ allow: '5/s', count: 'failure' }] }, /Did you mean "failures"/],
+  [{ limits: [{ allow: '5/s', blockFor: 900 }] }, /has no unit/],
+  [{ limits: [{ allow: '5/d', timeZone: 'UTC' }] }, /needs the calendar-window algorithm/],
+  [{ limits: [{ allow: '5/30d', algorithm: 'calendar-window' }] }, /one day, week, month or year/],
+  [{ limits: [{ allow: '5/d', algorithm: 'calendar-window', timeZone: 'Paris' }] }, /not a time zone/],
   [{ redis: { url: ['redis://a', 'redis://b'] } }, /need "cluster" or "sentinel"/],
   [{ redis: { url: 'redis://a', cluster: true, sentinel: 'main' } }, /either a Cluster or behind Sentinels/],
   [{ redis: 'redis://:secret@a/zero' }, /^(?![^]*secret)[^]*database number/],

@@ -13,13 +13,14 @@ export function virtualEngine(written = {}) {
   const clock = new VirtualClock();
   const { policy } = loadPolicy(written);
   const [random, loadIpaddr] = [seededRandom(1), () => ipaddr];
-  const quotas = new Quotas({ clock, random, ipaddr: loadIpaddr });
+  const reporter = { log() {}, fault: (_stage, error) => expect.unreachable(error) };
+  const quotas = new Quotas({ clock, random, reporter, ipaddr: loadIpaddr });
   const { now, wallNow, after } = clock;
   const engine = new Engine(
     {
       loop: { now, wallNow, after, idleMs: now, defer: (task) => after(0, task) },
       signals: { memory: () => MEMORY },
-      reporter: { log() {}, fault: (_stage, error) => expect.unreachable(error) },
+      reporter,
       captureScope: () => ({ runInAsyncScope: (task) => task() }),
       random,
       quotas,

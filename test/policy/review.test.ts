@@ -56,3 +56,15 @@ test('settings with no effect, and trust in everyone', () => {
   ];
   expect(warningsOf({ routes, trustedProxies: '0.0.0.0/0' })).toEqual(['routes 0', 'routes 1', 'trustedProxies']);
 });
+
+test.each([
+  [{ match: ['/a', '/static/a.js'], except: '/static/**' }, /^Its match "\/static\/a.js" never applies: "except"/],
+  [{ match: '/a/**', except: ['GET /a/**', '/a/*'] }, undefined],
+  [{ match: ['/a', '/healthz'] }, /^Its match "\/healthz" never applies to a health probe/],
+  [{ except: '/files/[name]' }, /brackets/],
+  [{ blockFor: '1h' }, /have everyone blocked/],
+  [{ blockFor: '1h', per: ['route', 'ip'] }, undefined],
+])('the limit %j', (limit, warning) => {
+  const warnings = reviewPolicy(loadPolicy({ limits: [{ allow: '1/s', ...limit }] }).policy);
+  expect(warnings.map(({ message }) => message)).toEqual(warning ? [expect.stringMatching(warning)] : []);
+});

@@ -240,7 +240,10 @@ test('no request makes it throw, or is changed', () => {
   const value = fc.oneof(text, fc.array(text), fc.constant(undefined));
   const headers = fc.dictionary(fc.constantFrom('host', ':authority', 'constructor', 'origin'), value);
   const match = { path: '/**/a*', host: '*.a', header: { constructor: 'a*' } };
-  const router = new Router({ ...DEFAULT_POLICY, limits: [{ name: 'a', match, allow: {} }] }, new RouteNames());
+  const router = new Router(
+    { ...DEFAULT_POLICY, limits: [{ name: 'a', matches: [match], except: [], allow: {} }] },
+    new RouteNames(),
+  );
   fc.assert(
     fc.property(
       fc.record({ method: fc.oneof(text, fc.constant('GET')), url: text, headers }, { requiredKeys: ['headers'] }),

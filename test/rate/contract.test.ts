@@ -5,17 +5,20 @@ import { VirtualClock } from '../support/virtual-clock.ts';
 import { STORES } from './ledgers.ts';
 import * as reference from './references.ts';
 
-const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });
 const OPTIONS = {
   'token-bucket': { burst: maybe(fc.integer({ min: 1, max: 30 })) },
   'leaky-bucket': { maxWaitMs: maybe(fc.integer({ min: 0, max: 60 })) },
   'sliding-counter': { subWindows: maybe(fc.integer({ min: 1, max: 25 })) },
 };
+const windows = (algorithm) =>
+  algorithm === 'calendar-window' ? fc.constantFrom(1, 5, 12, 25, 60) : fc.integer({ min: 1, max: 60 });
 const quotas = (algorithm) =>
   fc.record({
     algorithm: fc.constant(algorithm),
-    allow: fc.record({ count: fc.integer({ min: 1, max: 24 }), windowMs: fc.integer({ min: 1, max: 60 }) }),
+    allow: fc.record({ count: fc.integer({ min: 1, max: 24 }), windowMs: windows(algorithm) }),
     ...OPTIONS[algorithm],
   });
 const steps = fc.array(
@@ -24,15 +27,16 @@ const steps = fc.array(
     cost: fc.oneof(fc.constant(1), fc.nat(7)),
     key: fc.constantFrom('a', 'a', 'b'),
     process: fc.nat(2),
+    action: fc.constantFrom(...Array(12).fill('take'), 'refund', 'refund', 'refund', 'block'),
   }),
   { maxLength: 50, size: 'max' },
 );
 const SEEDED = { seed: 4, numRuns: 60 };
 
 describe.each(Object.keys(STORES))('in %s', (store) => {
-  function open(quota) {
+  function open(quota, settings) {
     const clock = new VirtualClock();
-    const limiters = STORES[store]({ name: 'test', quota }, clock);
+    const limiters = STORES[store]({ name: 'test', quota, ...settings }, clock);
     return {
       clock,
       limiters,
@@ -41,33 +45,94 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
   }
 
   describe.each(ALGORITHMS)('%s', (algorithm) => {
-    test('agrees with the naive reference', async () => {
-      const property = fc.asyncProperty(quotas(algorithm), steps, async (quota, script) => {
-        const { clock, take } = open(quota);
-        const histories = { a: [], b: [] };
-        const origins = {};
-        for (const { afterMs, cost, key, process } of script) {
+    test.each([
+      ['takes', false],
+      ['takes, refunds and blocks', true],
+    ])('agrees with the naive reference on %s', async (_, mixed) => {
+      const blockFors = mixed ? fc.constantFrom(0, 3, 90) : fc.constant(0);
+      const property = fc.asyncProperty(quotas(algorithm), blockFors, steps, async (quota, blockForMs, script) => {
+        const { clock, limiters, take } = open(quota, { blockForMs, refundable: mixed });
+        const { capacity, memoryMs } = algorithmFor(quota);
+        const keys = { a: { history: [], blockedUntil: 0 }, b: { history: [], blockedUntil: 0 } };
+        for (const { afterMs, cost, key, process, action } of script) {
           clock.advance(afterMs);
+          const known = keys[key];
           // A journal's time starts with its first claim, which moves the edges of sub-windows and nothing else.
           if (store === 'a Redis journal' && algorithm === 'sliding-counter') {
-            const origin = origins[key];
-            const expired = !origin || clock.time > origin.lastAt + algorithmFor(quota).memoryMs + 1;
-            if (expired) histories[key] = [];
-            origins[key] = { at: expired ? clock.time : origin.at, lastAt: clock.time };
+            const kept = limiters.ledger.journals.get(`test ${key}`);
+            if (!(kept?.expiresAt >= clock.wallNow())) Object.assign(known, { origin: clock.time, history: [] });
           }
-          const now = clock.time - (origins[key]?.at ?? 0);
-          const history = histories[key];
-          const before = reference.remaining(quota, history, now);
-          const allowed = cost <= before;
+          const now = clock.time - (known.origin ?? 0);
+          const blocked = clock.time < known.blockedUntil;
+          if (mixed && action !== 'take' && cost > 0) {
+            await limiters[process % limiters.length][action](key, action === 'block' ? 10 * cost : cost);
+            if (action === 'block') Object.assign(known, { blockedUntil: clock.time + 10 * cost, byApp: true });
+            else if (reference.refund(quota, known.history, now, cost) > 0 && !known.byApp) known.blockedUntil = 0;
+            // Other processes hear of a block that ends early within a second.
+            if (blocked && limiters.length > 1) clock.advance(1001 + memoryMs);
+            continue;
+          }
+          const before = blocked ? 0 : reference.remaining(quota, known.history, now);
+          const allowed = (cost || 1) <= before;
           const verdict = await take(key, cost, process);
           expect(verdict.allowed).toBe(allowed);
+          if (!allowed && !blocked && cost > 0 && cost <= capacity) {
+            Object.assign(known, { blockedUntil: clock.time + blockForMs, byApp: false });
+          }
+          expect(verdict.retryAfterMs).toBeGreaterThanOrEqual(known.blockedUntil - clock.time);
           if (!allowed) continue;
           expect(verdict.remaining).toBe(before - cost);
-          expect(verdict.waitMs).toBe(cost > 0 ? reference.waitMs(quota, history, now) : 0);
-          if (cost > 0) history.push({ at: now, cost });
+          expect(verdict.waitMs).toBe(cost > 0 ? reference.waitMs(quota, known.history, now) : 0);
+          if (cost > 0) known.history.push({ at: now, cost });
         }
       });
       await fc.assert(property, SEEDED);
+    });
+
+    const hourly = {
+      algorithm,
+      allow: { count: 5, windowMs: HOUR_MS },
+      ...(algorithm === 'leaky-bucket' && { maxWaitMs: HOUR_MS - 1 }),
+    };
+
+    test('a lock-out outlasts the window and a change of quota, and a reset lifts it', async () => {
+      const { clock, limiters, take } = open(hourly, { blockForMs: DAY_MS });
+      for (const key of ['a', 'b']) {
+        expect((await take(key, 5)).allowed).toBe(true);
+        expect((await take(key, 0)).retryAfterMs).toBeLessThan(2 * HOUR_MS);
+        expect(await take(key, 1, 1)).toMatchObject({ allowed: false, retryAfterMs: DAY_MS });
+      }
+      for (let hours = 1; hours < 24; hours++) {
+        clock.advance(HOUR_MS);
+        const quota = { algorithm: 'fixed-window', allow: { count: 9, windowMs: 1000 } };
+        for (const limiter of limiters) limiter.sweep();
+        if (hours === 12) for (const limiter of limiters) limiter.update({ name: 'test', quota, blockForMs: DAY_MS });
+        expect(await take('a', 1, hours)).toMatchObject({ allowed: false, retryAfterMs: (24 - hours) * HOUR_MS });
+      }
+      await limiters[0].reset('b');
+      expect((await take('b', 1, 1)).allowed).toBe(true);
+      clock.advance(HOUR_MS);
+      expect((await take('a')).allowed).toBe(true);
+    });
+
+    test('reservations that are all given back leave no count and no lock-out', async () => {
+      const { limiters, take } = open(hourly, { blockForMs: DAY_MS, refundable: true });
+      const verdicts = await Promise.all(Array.from({ length: 60 }, () => take('a')));
+      expect(verdicts.filter(({ allowed }) => allowed)).toHaveLength(5);
+      await Promise.all(Array.from({ length: 9 }, () => limiters[0].refund('a', 1)));
+      expect(await take('a', 5)).toMatchObject({ allowed: true, remaining: 0 });
+    });
+
+    test('calls that are not awaited take effect in order', async () => {
+      const { limiters, take } = open(hourly);
+      const [first, , second, , third] = await Promise.all([
+        take('a', 5),
+        limiters[0].refund('a', 2),
+        take('a'),
+        limiters[0].block('a', DAY_MS),
+        take('a'),
+      ]);
+      expect([first.remaining, second.remaining, third.retryAfterMs]).toEqual([0, 1, DAY_MS]);
     });
 
     test('advertises the exact retry time', async () => {
@@ -91,7 +156,7 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
       expect(refusals).toBeGreaterThan(50);
     });
 
-    test.each([5, 1000, 30 * DAY_MS, 365 * DAY_MS])(
+    test.each([5, 1000, 7 * DAY_MS, ...(algorithm === 'calendar-window' ? [] : [365 * DAY_MS])])(
       'counts exactly in a window of %d ms, with no timers',
       async (windowMs) => {
         const { clock, take } = open({
@@ -110,15 +175,6 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
       },
     );
 
-    test('is not stopped by a wall clock that steps back', async () => {
-      const { clock, take } = open({ algorithm, allow: { count: 2, windowMs: 1000 } });
-      await take('a', 2);
-      clock.wallOffset -= DAY_MS;
-      expect((await take('a', 1, 1)).allowed).toBe(false);
-      clock.advance(1100);
-      expect((await take('a', 2, 1)).allowed).toBe(true);
-    });
-
     test('keeps what a key has used when the quota changes', async () => {
       const { limiters, take } = open({ algorithm, allow: { count: 20, windowMs: 50_000 } });
       for (let spent = 0; spent < 12; spent++) await take('a', 1, spent);
@@ -126,6 +182,32 @@ describe.each(Object.keys(STORES))('in %s', (store) => {
         limiter.update({ name: 'test', quota: { algorithm: 'fixed-window', allow: { count: 15, windowMs: 9000 } } });
       expect(await take('a')).toMatchObject({ allowed: true, remaining: 2 });
     });
+  });
+
+  test.each(ALGORITHMS.filter((name) => name !== 'calendar-window'))(
+    '%s is not stopped by a wall clock that steps back',
+    async (algorithm) => {
+      const { clock, take } = open({ algorithm, allow: { count: 2, windowMs: 1000 } });
+      await take('a', 2);
+      clock.wallOffset -= DAY_MS;
+      expect((await take('a', 1, 1)).allowed).toBe(false);
+      clock.advance(1100);
+      expect((await take('a', 2, 1)).allowed).toBe(true);
+    },
+  );
+
+  test('a calendar month ends at midnight in its zone, though the clocks change within it', async () => {
+    const allow = { count: 3, windowMs: 30 * DAY_MS, period: 'month' };
+    const { clock, take } = open({ algorithm: 'calendar-window', allow, timeZone: 'Europe/Paris' });
+    clock.wallOffset = Date.parse('2027-10-01T00:00+02:00');
+    const monthMs = 31 * DAY_MS + HOUR_MS;
+    expect(await take('a', 3)).toMatchObject({ allowed: true, resetMs: monthMs });
+    clock.advance(monthMs - 1);
+    expect(await take('a', 1, 1)).toMatchObject({ allowed: false, retryAfterMs: 1 });
+    clock.advance(1);
+    expect(await take('a', 3, 1)).toMatchObject({ allowed: true, resetMs: 30 * DAY_MS });
+    clock.wallOffset -= DAY_MS;
+    expect((await take('a', 1, 2)).allowed).toBe(false);
   });
 
   test.each([

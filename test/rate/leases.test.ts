@@ -132,3 +132,65 @@ test.each([
   expect(seen).toMatchObject({ allowed, waited: 0 });
   expect(ledger.fallbacks).toBe(100);
 });
+
+describe.each(LEASING)('%s with lock-outs and refunds', (algorithm) => {
+  test('a hot key that gives its tokens back seldom asks, and is never locked out', async () => {
+    const quota = { algorithm, allow: { count: 50_000, windowMs: 1000 } };
+    const { clock, ledger, limiters } = fleet(2, quota, { blockForMs: HOUR_MS, refundable: true });
+    let refused = 0;
+    async function attempt(limiter) {
+      if ((await limiter.take('hot', 1)).allowed) limiter.refund('hot', 1);
+      else refused++;
+    }
+    while (clock.time < 2000) {
+      for (let sent = 0; sent < 20; sent++) void attempt(limiters[sent % 2]);
+      await clock.advance(1);
+    }
+    expect(refused).toBe(0);
+    expect(ledger.claims).toBeLessThan(40_000 / 150);
+  });
+
+  test('a block ends every lease, at the latest as it runs low', async () => {
+    const { limiters, seen, offer } = fleet(3, { algorithm, allow: { count: 10_000, windowMs: HOUR_MS } });
+    await offer(200, 6);
+    void limiters[0].block('hot', HOUR_MS);
+    await offer(200, 6);
+    expect(seen.allowed).toBeLessThanOrEqual(1200 + 2 * 100);
+  });
+});
+
+describe.each(LEASING)('%s, as the ledger goes out of reach', (algorithm) => {
+  test('a key gets no more than it was known to have, until that comes back', async () => {
+    const { clock, ledger, limiters, seen, offer } = fleet(1, { algorithm, allow: { count: 60, windowMs: HOUR_MS } });
+    await offer(57, 1);
+    clock.advance(5000);
+    ledger.reachable = false;
+    await offer(50, 1);
+    expect(seen.allowed).toBe(60);
+    for (let index = 0; index < 50_000; index++) limiters[0].take(String(index), 1);
+    expect(limiters[0].take('hot', 1).allowed).toBe(false);
+    clock.advance(1.2 * HOUR_MS);
+    await offer(100, 1);
+    expect(seen.allowed).toBe(120);
+  });
+});
+
+test('a log that was spent evenly comes back evenly during an outage', async () => {
+  const { clock, ledger, limiters, offer } = fleet(1, {
+    algorithm: 'sliding-log',
+    allow: { count: 100, windowMs: 10_000 },
+  });
+  await offer(9900, 0.01);
+  ledger.reachable = false;
+  clock.advance(5000);
+  expect(limiters[0].take('hot', 0).remaining).toBeGreaterThanOrEqual(50 - 100 / 8);
+  expect(limiters[0].take('hot', 0).remaining).toBeLessThanOrEqual(51);
+});
+
+test('maxMemory bounds the keys that a shared limit knows', () => {
+  const quota = { algorithm: 'sliding-log', allow: { count: 1000, windowMs: HOUR_MS } };
+  const { ledger, limiters } = fleet(1, quota, { whenDown: 'open', maxMemoryBytes: 2 ** 20 });
+  ledger.reachable = false;
+  for (let index = 0; index < 10_000; index++) limiters[0].take(String(index), 1);
+  expect(limiters[0].keys).toBeLessThan(2 ** 20 / 2000);
+});

@@ -1,9 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../../src/base/random.ts';
-import { newState } from '../../src/rate/algorithm.ts';
+import { decide, newState } from '../../src/rate/key-state.ts';
 import { DEFAULT_MAX_MEMORY_BYTES, LocalStore } from '../../src/rate/local-store.ts';
 import { algorithmFor, ALGORITHMS } from '../../src/rate/quota.ts';
-import { decide } from '../../src/rate/verdict.ts';
 
 const open = (algorithm, count, maxBytes = DEFAULT_MAX_MEMORY_BYTES) =>
   new LocalStore(algorithmFor({ algorithm, allow: { count, windowMs: 1000 } }), maxBytes, seededRandom(2));

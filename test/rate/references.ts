@@ -6,7 +6,7 @@ function bucket(size, { count, windowMs }, history, now) {
   let level = size * windowMs;
   for (let time = history[0]?.at ?? now; time <= now; time++) {
     level = Math.min(size * windowMs, level + count);
-    level -= total(history.filter(({ at }) => at === time)) * windowMs;
+    for (const { at, cost } of history) if (at === time) level = Math.min(size * windowMs, level - cost * windowMs);
   }
   return level;
 }
@@ -20,6 +20,8 @@ export function remaining(quota, history, now) {
       return Math.floor(bucket(places(quota), quota.allow, history, now) / windowMs);
     case 'sliding-log':
       return count - total(history.filter(({ at }) => at > now - windowMs));
+    case 'calendar-window':
+      return count - total(history.filter(({ at }) => at >= now - (now % windowMs)));
     case 'fixed-window': {
       let openedAt = -Infinity;
       for (const { at } of history) if (at >= openedAt + windowMs) openedAt = at;
@@ -36,6 +38,16 @@ export function remaining(quota, history, now) {
       return count - Math.ceil(used / windowMs);
     }
   }
+}
+
+/** Strikes out the latest grants, as far as they still count. A bucket is topped up. Returns how much was given back. */
+export function refund(quota, history, now, cost) {
+  const given = Math.min(cost, remaining(quota, [], now) - remaining(quota, history, now));
+  if (quota.algorithm.endsWith('bucket')) history.push({ at: now, cost: -given });
+  else {
+    for (let left = given; left > 0; left--) if (--history.at(-1).cost === 0) history.pop();
+  }
+  return given;
 }
 
 /** A leaky bucket's work starts when all earlier work has had its time. */

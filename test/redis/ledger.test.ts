@@ -27,6 +27,8 @@ for (const [product, program] of Object.entries({ Redis: redis, Valkey: valkey }
       }
       expect(remaining.toSorted((a, b) => a - b)).toEqual([...Array(60).keys()]);
       const { retryAfterMs } = await fleet[0].take('ann@example.com');
+      if (algorithm === 'calendar-window')
+        return expect(Date.UTC(new Date().getUTCFullYear() + 1) - Date.now() - retryAfterMs).toBeCloseTo(0, -4);
       const fullMs = algorithm.endsWith('bucket')
         ? HOUR_MS / 60
         : algorithm === 'sliding-counter'
@@ -52,6 +54,21 @@ for (const [product, program] of Object.entries({ Redis: redis, Valkey: valkey }
 }
 
 describe.skipIf(!redis)('rateLimiter', () => {
+  test('a block outlives the window, whatever is claimed after it', async () => {
+    const server = await during(startRedis(redis));
+    const [first, second] = ['10s', '11s'].map((timeout) =>
+      rateLimiter({ allow: '2/20ms', redis: { url: server.url, timeout } }),
+    );
+    await first.block('ann', '1h');
+    for (let claims = 0; claims < 20; claims++) await first.refund('ann');
+    await sleep(50);
+    expect((await second.take('ann')).retryAfterMs).toBeGreaterThan(HOUR_MS - 60_000);
+    await first.reset('ann');
+    expect((await first.take('ann')).allowed).toBe(true);
+    await expectEveryKeyToExpire(server);
+    await Promise.all([first.close(), second.close()]);
+  });
+
   test('is shared from its first take, refills on time, and can be reset', async () => {
     const server = await during(startRedis(redis));
     const [first, second] = ['10s', '11s'].map((timeout) =>
@@ -109,6 +126,8 @@ describe.skipIf(!redis)('credentials', () => {
     expect(await allowedOf(instance({ url, tls: { ca: cert, cert, key } }, { whenDown: 'closed' }), 20, 'ann')).toBe(
       10,
     );
+    const unverified = instance({ url, tls: { cert, key, rejectUnauthorized: false } }, { whenDown: 'closed' });
+    expect((await unverified.take('bob')).allowed).toBe(true);
     for (const [tls, cause] of [
       [{ cert, key }, /self.signed/],
       [{ ca: join(folder, 'missing.pem') }, /ENOENT/],

@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from 'vitest';
 import { openLimiter } from '../../src/api/limiters.ts';
+import { parseRate } from '../../src/policy/units.ts';
 import { holdRedis } from '../../src/redis/holds.ts';
 
 /** A busy test machine must not be taken for a slow Redis. */
@@ -17,7 +18,7 @@ export function instance(redis, { count = 10, algorithm = 'fixed-window', name =
   const own = { timeoutMs: PATIENT_MS, ...redis, instance: instances++ };
   const quota = {
     algorithm,
-    allow: { count, windowMs: HOUR_MS },
+    allow: algorithm === 'calendar-window' ? parseRate(`${count}/year`) : { count, windowMs: HOUR_MS },
     ...(algorithm === 'leaky-bucket' && { maxWaitMs: HOUR_MS - 1 }),
   };
   const { limiter, close } = openLimiter({ name, quota, ...settings }, own, reporter);
@@ -26,14 +27,14 @@ export function instance(redis, { count = 10, algorithm = 'fixed-window', name =
   return {
     limiter,
     lines,
-    health: hold.health,
+    health: () => hold.ledger.health(),
     take: async (key, cost = 1) => limiter.take(key, cost),
     /** Resolves once a decision has come from Redis. */
     async connected() {
       async function fromRedis() {
-        const before = hold.health().fallbacks;
+        const before = hold.ledger.fallbacks;
         await limiter.take(`probe ${instances++}`, 0);
-        return hold.health().fallbacks === before;
+        return hold.ledger.fallbacks === before;
       }
       await expect.poll(fromRedis, { timeout: 30_000, interval: 20 }).toBe(true);
     },

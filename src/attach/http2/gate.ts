@@ -8,6 +8,7 @@ import { grpcRefusal, isGrpc } from './grpc.ts';
 import { EXCHANGE, Http2Exchange, type Stream } from './exchange.ts';
 import { addHeaders, headerObject, isWatched, watchLateResponses } from './watch.ts';
 import { type Deliver, gateEvent, observeEvent } from '../events.ts';
+import { reportStreamOutcome } from '../quota-outcomes.ts';
 import { type Attachment, emitWithin, needsContext, RequestContext } from '../request-context.ts';
 
 let grpcJs: GrpcJsWatcher | undefined;
@@ -62,6 +63,7 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
     start(exchange, work) {
       const { claim } = work;
       if (claim?.headers.length) addHeaders(exchange.stream, claim.headers);
+      if (claim?.awaitsAnswer) reportStreamOutcome(exchange.stream, claim, isGrpc(exchange.headers));
       if (!needsContext(attachment, work)) return runListeners(exchange, watcher);
       const context = new RequestContext(work, exchange);
       emitWithin(context, exchange.stream);
@@ -76,7 +78,7 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
       if (isGrpc(exchange.headers)) {
         return stream.respond(headerObject(claim?.headers ?? [], grpcRefusal(refusal, exchange)), { endStream: true });
       }
-      const answer = answerFor(exchange, refusal, redirect, claim?.headers, attachment.engine.policy.corsOrigins);
+      const answer = answerFor(exchange, refusal, redirect, claim?.headers, attachment.engine.policy);
       stream.respond(headerObject(answer.headers, { ':status': answer.status }));
       if (!stream.writableEnded) stream.end(answer.body);
     },

@@ -1,6 +1,6 @@
 import type { Clock } from '../../base/clock.ts';
 import type { Refusal } from '../../base/refusal.ts';
-import { SharedLimiter } from '../../rate/shared-limiter.ts';
+import type { Quota } from '../../rate/quota.ts';
 import { refusalOf, type Verdict } from '../../rate/verdict.ts';
 import type { Charge } from './limit.ts';
 
@@ -14,6 +14,8 @@ export interface ClaimContext {
 }
 
 const NO_HEADERS: readonly string[] = [];
+/** A client acts on the tightest, and refuses a head of more than a few kilobytes. */
+const MOST_IN_HEADERS = 4;
 const WARY_REQUESTS = 10_000;
 
 /** One request's way through all of its limits. */
@@ -25,6 +27,8 @@ export class QuotaClaim {
   readonly #charges: Charge[];
   readonly #context: ClaimContext;
   #ended = false;
+  /** How it turned out: its answer was a failure or a success, or it never ran. */
+  #outcome: 'failures' | 'successes' | 'none' | undefined;
   #stopWaiting: (() => void) | undefined;
 
   constructor(charges: Charge[], context: ClaimContext) {
@@ -39,16 +43,28 @@ export class QuotaClaim {
   /** None, or RateLimit and RateLimit-Policy, each followed by its value. Read them after `commit`, or with a refusal. */
   get headers(): readonly string[] {
     if (this.#context.shadowMode) return NO_HEADERS;
+    const charges = this.#charges;
     let state = '';
     let policy = '';
-    for (const { limit, tier, verdict } of this.#charges) {
-      if (verdict === undefined || verdict.unavailable || limit.rule.shadow || limit.rule.headers === false) continue;
-      // What the other limits said no longer holds once a request is refused.
-      if (this.refusal !== undefined && verdict.allowed) continue;
-      state = state === '' ? tier.fields.state(verdict) : `${state}, ${tier.fields.state(verdict)}`;
-      policy = policy === '' ? tier.fields.policy : `${policy}, ${tier.fields.policy}`;
+    for (const charge of charges.length > MOST_IN_HEADERS ? this.#tightest() : charges) {
+      if (!this.#isShown(charge)) continue;
+      const { fields } = charge.tier;
+      state = state === '' ? fields.state(charge.verdict!) : `${state}, ${fields.state(charge.verdict!)}`;
+      policy = policy === '' ? fields.policy : `${policy}, ${fields.policy}`;
     }
     return state === '' ? NO_HEADERS : ['RateLimit', state, 'RateLimit-Policy', policy];
+  }
+
+  /** Whether a limit counts by the answer, and so needs `answered`. */
+  get awaitsAnswer(): boolean {
+    for (const { limit } of this.#charges) if (limit.rule.count !== 'all') return true;
+    return false;
+  }
+
+  /** Gives back what the limits that do not count this outcome had reserved. With no answer, it stays spent. */
+  answered(failed: boolean): void {
+    this.#outcome ??= failed ? 'failures' : 'successes';
+    for (const charge of this.#charges) this.#refundIfDue(charge);
   }
 
   /** Call it just before the handler starts. It spends the local quotas, all or none. */
@@ -60,19 +76,43 @@ export class QuotaClaim {
       const { limit, tier, key, cost } = charge;
       if (limit.early && !limit.rule.shadow) continue;
       const verdict = tier.limiter.take(key, cost);
-      if (verdict instanceof Promise) void verdict.then((late) => this.#record(charge, late));
+      if ('then' in verdict) void verdict.then((late) => this.#record(charge, late));
       else this.#record(charge, verdict);
     }
     this.#ended = true;
     return this.refusal;
   }
 
-  /** Call it when the request ends without a commit. In a cluster, the worker keeps its tokens for the retry. */
+  /** Call it when the request ends without a commit. */
   release(): void {
     if (this.#ended) return;
     this.#ended = true;
     this.#stopWaiting?.();
-    for (const charge of this.#charges) giveBack(charge);
+    // In shadow mode it runs all the same, but must count as it would if it had been refused.
+    this.#outcome = 'none';
+    for (const charge of this.#charges) this.#refundIfDue(charge);
+  }
+
+  #isShown({ limit: { rule }, verdict }: Charge): boolean {
+    if (verdict === undefined || verdict.unavailable || rule.shadow || rule.headers === false) return false;
+    // What the other limits said no longer holds once a request is refused.
+    return this.refusal === undefined || !verdict.allowed;
+  }
+
+  #tightest(): Charge[] {
+    return this.#charges
+      .filter((charge) => this.#isShown(charge))
+      .sort(({ verdict: a }, { verdict: b }) => b!.retryAfterMs - a!.retryAfterMs || a!.remaining - b!.remaining)
+      .slice(0, MOST_IN_HEADERS);
+  }
+
+  #refundIfDue(charge: Charge): void {
+    const outcome = this.#outcome;
+    if (charge.refundUntil === 0 || outcome === undefined) return;
+    const { count } = charge.limit.rule;
+    if (outcome !== 'none' && (count === 'all' || count === outcome)) return;
+    if (this.#context.clock.now() < charge.refundUntil) void charge.tier.limiter.refund(charge.key, charge.cost);
+    charge.refundUntil = 0;
   }
 
   /** Looks at every limit that is still unspent, so that the refusal has the longest of their retry times. */
@@ -94,7 +134,7 @@ export class QuotaClaim {
       if (!charge.limit.early || charge.limit.rule.shadow) continue;
       if (index >= from) {
         const verdict = charge.tier.limiter.take(charge.key, charge.cost);
-        if (verdict instanceof Promise) return verdict.then((late) => this.#resume(index, late));
+        if ('then' in verdict) return verdict.then((late) => this.#resume(index, late));
         this.#record(charge, verdict);
       }
       if (this.refusal !== undefined) return void this.release();
@@ -106,7 +146,7 @@ export class QuotaClaim {
   #resume(index: number, verdict: Verdict): Promise<void> | undefined {
     const charge = this.#charges[index]!;
     this.#record(charge, verdict);
-    if (this.#ended && !this.#context.shadowMode) return void giveBack(charge);
+    if (this.#ended && !this.#context.shadowMode) return undefined;
     return this.refusal === undefined ? this.#spendEarly(index + 1) : void this.release();
   }
 
@@ -132,6 +172,11 @@ export class QuotaClaim {
     const { rule, tally } = charge.limit;
     charge.verdict = verdict;
     if (!verdict.allowed) charge.limit.waryUntilAllowed = tally.allowed + WARY_REQUESTS;
+    else if (charge.limit.refunds) {
+      charge.refundUntil = this.#context.clock.now() + countsForMs(charge.tier.quota, verdict);
+      // A shared limit may answer after the request has ended.
+      this.#refundIfDue(charge);
+    }
     if (verdict.allowed) tally.allowed++;
     else if (rule.shadow || this.#context.shadowMode) tally.shadowRefused++;
     else tally.refused++;
@@ -140,8 +185,8 @@ export class QuotaClaim {
   }
 }
 
-/** Not through Redis, where small quotas are promised to be exact, and not a leaky bucket's turn, which is a time. */
-function giveBack({ limit: { rule }, tier: { limiter }, key, cost, verdict }: Charge): void {
-  const returnable = verdict?.allowed && !rule.shared && rule.algorithm !== 'leaky-bucket';
-  if (returnable && limiter instanceof SharedLimiter) limiter.giveBack(key, cost);
+/** A token that has come back by itself must not be given back too, or the refund would be of someone else's. */
+function countsForMs({ algorithm, allow }: Quota, { resetMs }: Verdict): number {
+  if (algorithm === 'fixed-window' || algorithm === 'calendar-window') return resetMs;
+  return algorithm === 'sliding-log' || algorithm === 'sliding-counter' ? allow.windowMs : Infinity;
 }

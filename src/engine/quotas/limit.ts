@@ -1,31 +1,28 @@
-import type { Clock } from '../../base/clock.ts';
-import type { Random } from '../../base/random.ts';
+import type { Reporter } from '../../base/reporter.ts';
 import type { RequestFacts } from '../../base/request.ts';
 import type { Ipaddr } from '../../policy/addresses.ts';
-import { type Identity, keyOfValue } from '../../policy/identity.ts';
+import type { Identity } from '../../policy/identity.ts';
 import type { LimitRule, Policy } from '../../policy/policy.ts';
-import type { ValueSource } from '../../policy/request-values.ts';
 import { RouteNames } from '../../policy/route-names.ts';
 import { type Resolution, Router } from '../../policy/router.ts';
 import type { CostRule } from '../../policy/sections/limits.ts';
-import { RateLimitFields } from '../../rate/headers.ts';
 import type { Ledger } from '../../rate/ledger.ts';
-import { type Limiter, LocalLimiter } from '../../rate/limiter.ts';
-import type { Quota } from '../../rate/quota.ts';
-import { SharedLimiter } from '../../rate/shared-limiter.ts';
 import type { Verdict } from '../../rate/verdict.ts';
+import { joinKeys, keysNamed, partKey } from './keys.ts';
 import { Overrides } from './overrides.ts';
+import { newTally, type Tally } from './snapshot.ts';
+import { type Tier, type TierDependencies, Tiers } from './tiers.ts';
 
-export interface LimitDependencies {
-  readonly clock: Clock;
-  readonly random: Random;
+export interface LimitDependencies extends TierDependencies {
   readonly ipaddr: () => Ipaddr;
+  readonly reporter: Reporter;
 }
 
-/** The callers who have one quota under a limit: those of an override, or everyone else. */
-export interface Tier {
-  readonly limiter: Limiter;
-  readonly fields: RateLimitFields;
+/** What the app's code has said of a request. */
+export interface AppTerms {
+  readonly caller?: string | undefined;
+  /** Rates, by the names of limits. */
+  readonly quotas?: Readonly<Record<string, string | undefined>> | undefined;
 }
 
 /** What one request owes one limit. */
@@ -35,26 +32,26 @@ export interface Charge {
   readonly key: string;
   readonly cost: number;
   verdict: Verdict | undefined;
-}
-
-export interface Tally {
-  allowed: number;
-  refused: number;
-  shadowRefused: number;
+  /** Until when what it spent still counts, and so can be given back. */
+  refundUntil: number;
 }
 
 /** One of the policy's limits. A reload makes a new one, which takes over the counts of its namesake. */
 export class Limit {
   readonly rule: LimitRule;
-  readonly ledger: Ledger | undefined;
   /** It is spent on arrival, because that may mean a wait. Any other is spent as the handler starts. */
   readonly early: boolean;
+  /**
+   * A request that is refused after all gets its tokens back. Not a leaky bucket's turn, which is a time, and through
+   * Redis only if the limit counts by outcome, since that would double the trips during an overload.
+   */
+  readonly refunds: boolean;
   readonly tally: Tally;
   /** Having refused someone, it looks at requests on arrival until it has allowed this many in all. */
   waryUntilAllowed = -1;
-  /** By override, and last for everyone else. Callers who are not limited have none. */
-  readonly tiers: readonly (Tier | undefined)[];
+  readonly tiers: Tiers;
   readonly #identity: Identity;
+  readonly #reporter: Reporter;
   readonly #overrides: Overrides | undefined;
   readonly #costs: Router | undefined;
 
@@ -65,70 +62,51 @@ export class Limit {
     earlier: Limit | undefined,
   ) {
     const { overrides = [], costs, per } = rule;
+    const leaks = rule.algorithm === 'leaky-bucket';
     this.rule = rule;
-    this.ledger = ledger;
-    this.early = ledger !== undefined || rule.algorithm === 'leaky-bucket';
-    this.tally = earlier?.tally ?? { allowed: 0, refused: 0, shadowRefused: 0 };
+    this.early = ledger !== undefined || leaks;
+    this.refunds = rule.count !== 'all' || (ledger !== undefined && !rule.shared && !leaks);
+    this.tally = earlier?.tally ?? newTally();
+    this.tiers = new Tiers(rule, ledger, dependencies, earlier?.tiers);
     this.#identity = identity;
-
-    const kept = earlier?.ledger === ledger ? (earlier?.tiers ?? []) : [];
-    const keptOverrides = kept.slice(0, -1);
-    this.tiers = [
-      ...overrides.map(
-        ({ quota }, index) =>
-          quota && this.#tier(`${rule.name}#${index + 1}`, quota, dependencies, keptOverrides[index]),
-      ),
-      this.#tier(rule.name, rule, dependencies, kept.at(-1)),
-    ];
+    this.#reporter = dependencies.reporter;
     if (overrides.length > 0) {
-      const keyFor = sourceOf(per, policy) ? keyOfValue : String;
-      this.#overrides = new Overrides(overrides, keyFor, identity, dependencies.ipaddr);
+      const namers = per.map((part) => (value: string) => keysNamed(value, part, policy));
+      this.#overrides = new Overrides(overrides, namers, identity, dependencies.ipaddr);
     }
     if (costs) {
       // As limits, the cost rules match every spelling of their paths.
-      const limits = costs.map((cost, index) => ({ ...rule, ...cost, name: String(index) }));
+      const limits = costs.map((cost, index) => ({ ...rule, ...cost, except: [], name: String(index) }));
       this.#costs = new Router({ ...policy, routes: [], limits }, new RouteNames());
     }
   }
 
-  /** Nothing, when an override lifts the limit for this caller. */
-  charge(request: RequestFacts, resolution: Resolution): Charge | undefined {
-    const key = this.#keyOf(request, resolution);
-    const tier = this.tiers[this.#overrides === undefined ? 0 : this.#overrides.find(key, request)];
+  /** Nothing, when the limit is lifted for this caller. */
+  charge(request: RequestFacts, resolution: Resolution, app: AppTerms | undefined): Charge | undefined {
+    const { per } = this.rule;
+    let key: string;
+    let override = -1;
+    if (per.length === 1 && this.#overrides === undefined) {
+      key = partKey(per[0]!, this.#identity, request, resolution, app?.caller);
+    } else {
+      const parts = per.map((part) => partKey(part, this.#identity, request, resolution, app?.caller));
+      key = joinKeys(parts);
+      override = this.#overrides?.find(parts, request) ?? -1;
+    }
+    const tier = override < 0 ? this.#tierFor(app?.quotas) : this.tiers.byOverride[override];
     if (tier === undefined) return undefined;
     const cost = (this.#costs?.resolve(request).limits[0] as CostRule | undefined)?.cost ?? 1;
-    return { limit: this, tier, key, cost, verdict: undefined };
+    return { limit: this, tier, key, cost, verdict: undefined, refundUntil: 0 };
   }
 
-  #keyOf(request: RequestFacts, resolution: Resolution): string {
-    const { per } = this.rule;
-    if (per === 'ip') return this.#identity.address(request);
-    if (per === 'all') return '';
-    if (per === 'caller') return this.#identity.caller(request);
-    return per === 'route' ? resolution.route.name : this.#identity.keyedBy(per, request);
+  #tierFor(quotas: AppTerms['quotas']): Tier | undefined {
+    const { name } = this.rule;
+    const allow = quotas && Object.hasOwn(quotas, name) ? quotas[name] : undefined;
+    try {
+      if (allow !== undefined && allow !== null) return this.tiers.fromApp(allow);
+    } catch (error) {
+      this.#reporter.fault('classify', error);
+    }
+    return this.tiers.main;
   }
-
-  #tier(name: string, from: Quota, { clock, random }: LimitDependencies, earlier: Tier | undefined): Tier {
-    // Only the quota's own fields, since it travels with every claim to a cluster's primary.
-    const { allow, algorithm, burst, maxWaitMs, subWindows } = from;
-    const { maxMemoryBytes, whenDown } = this.rule;
-    const settings = {
-      name,
-      quota: { allow, algorithm, burst, maxWaitMs, subWindows },
-      maxMemoryBytes,
-      whenDown,
-    };
-    earlier?.limiter.update(settings);
-    const limiter =
-      earlier?.limiter ??
-      (this.ledger
-        ? new SharedLimiter(settings, this.ledger, clock, random)
-        : new LocalLimiter(settings, clock, random));
-    return { limiter, fields: new RateLimitFields(this.rule.name, allow) };
-  }
-}
-
-/** Where the value that keys a limit is, if one does. */
-export function sourceOf(per: LimitRule['per'], { caller }: Policy): ValueSource | undefined {
-  return typeof per === 'object' ? per : per === 'caller' && (caller.header ?? caller.cookie) ? caller : undefined;
 }

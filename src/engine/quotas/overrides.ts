@@ -11,22 +11,26 @@ export class Overrides {
   readonly #identity: Identity;
   readonly #ipaddr: () => Ipaddr;
   readonly #none: number;
-  readonly #byKey = new Map<string, number>();
+  /** For each part of the limit's key. */
+  readonly #byKey: Map<string, number>[];
   readonly #ranges: { readonly base: Address; readonly bits: number; readonly index: number }[] = [];
   readonly #byAddress = new Map<string, number>();
 
-  /** `keyFor` gives the key under which the limit counts a value that the policy names. */
+  /** For each part of the limit's key, `namers` gives the keys that a value in the policy stands for. */
   constructor(
     overrides: readonly Override[],
-    keyFor: (value: string) => string,
+    namers: readonly ((value: string) => string[])[],
     identity: Identity,
     ipaddr: () => Ipaddr,
   ) {
     this.#identity = identity;
     this.#ipaddr = ipaddr;
     this.#none = overrides.length;
-    overrides.forEach(({ keys, addresses }, index) => {
-      for (const key of keys.map(keyFor)) if (!this.#byKey.has(key)) this.#byKey.set(key, index);
+    this.#byKey = namers.map((named) => {
+      const pairs = overrides.flatMap(({ keys }, index) => keys.flatMap(named).map((key) => [key, index] as const));
+      return new Map(pairs.reverse());
+    });
+    overrides.forEach(({ addresses }, index) => {
       for (const range of addresses) {
         const [base, bits] = ipaddr().parseCIDR(range);
         this.#ranges.push({ base, bits, index });
@@ -34,10 +38,11 @@ export class Overrides {
     });
   }
 
-  /** The override's index, or the number of overrides when none applies. */
-  find(key: string, request: RequestFacts): number {
-    const byKey = this.#byKey.get(key) ?? this.#none;
-    return this.#ranges.length === 0 ? byKey : Math.min(byKey, this.#findAddress(this.#identity.address(request)));
+  /** The override's index, or -1 when none applies. */
+  find(parts: readonly string[], request: RequestFacts): number {
+    let index = this.#ranges.length === 0 ? this.#none : this.#findAddress(this.#identity.address(request));
+    for (let at = 0; at < parts.length; at++) index = Math.min(index, this.#byKey[at]!.get(parts[at]!) ?? index);
+    return index < this.#none ? index : -1;
   }
 
   #findAddress(addressKey: string): number {

@@ -2,16 +2,19 @@ import type { RequestFacts } from '../../base/request.ts';
 import type { Identity } from '../../policy/identity.ts';
 import type { Policy, RedisSettings } from '../../policy/policy.ts';
 import type { Resolution } from '../../policy/router.ts';
-import type { Ledger, LedgerHold } from '../../rate/ledger.ts';
+import type { Ledger, LedgerHealth, LedgerHold } from '../../rate/ledger.ts';
 import { type ClaimContext, QuotaClaim } from './claim.ts';
-import { type Charge, Limit, type LimitDependencies } from './limit.ts';
-import type { LimitSnapshot, QuotasSnapshot } from './snapshot.ts';
+import { type AppTerms, type Charge, Limit, type LimitDependencies } from './limit.ts';
+import { type LimitSnapshot, type QuotasSnapshot, snapshotOf } from './snapshot.ts';
+import { UnlistedProxy } from './unlisted-proxy.ts';
 
 export type { QuotaClaim };
 
 export interface QuotasDependencies extends LimitDependencies {
   /** Without these, as in a simulation, every limit is local. */
   readonly holdRedis?: (settings: RedisSettings) => LedgerHold;
+  readonly redisHealth?: () => LedgerHealth | undefined;
+  readonly limitersInCode?: () => LimitSnapshot[];
   /** Gives nothing outside a cluster's worker. */
   readonly clusterLedger?: () => Ledger | undefined;
 }
@@ -21,6 +24,7 @@ export class Quotas {
   readonly #dependencies: QuotasDependencies;
   readonly #context: ClaimContext;
   #limits = new Map<string, Limit>();
+  #unlistedProxy: UnlistedProxy | undefined;
   #redis: { readonly id: string; readonly hold: LedgerHold } | undefined;
 
   constructor(dependencies: QuotasDependencies) {
@@ -40,16 +44,18 @@ export class Quotas {
       );
     }
     this.#limits = limits;
+    this.#unlistedProxy = new UnlistedProxy(identity, this.#dependencies.reporter);
     this.#context.shadowMode = policy.mode === 'shadow';
     this.#context.maxWaiting = policy.queue.maxLength;
   }
 
   /** Call it as a request arrives, if `resolution.limits` is not empty. */
-  claim(request: RequestFacts, resolution: Resolution): QuotaClaim {
+  claim(request: RequestFacts, resolution: Resolution, app?: AppTerms): QuotaClaim {
     let charges: Charge[] | undefined;
     for (const rule of resolution.limits) {
-      const charge = this.#limits.get(rule.name)?.charge(request, resolution);
+      const charge = this.#limits.get(rule.name)?.charge(request, resolution, app);
       if (charge === undefined) continue;
+      this.#unlistedProxy!.check(request, charge);
       if (charges === undefined) charges = [charge];
       else insertInOrder(charges, charge);
     }
@@ -57,7 +63,12 @@ export class Quotas {
   }
 
   snapshot(): QuotasSnapshot {
-    return { limits: [...this.#limits.values()].map(snapshotOf), redis: this.#redis?.hold.health() };
+    const { limitersInCode, redisHealth } = this.#dependencies;
+    const inPolicy = Array.from(this.#limits, ([name, { tally, tiers }]) =>
+      snapshotOf(name, 'policy', tally, tiers.limiters),
+    );
+    const limits = [...inPolicy, ...(limitersInCode?.() ?? [])];
+    return { limits, redis: redisHealth?.(), unlistedProxy: this.#unlistedProxy?.notice };
   }
 
   close(): void {
@@ -86,15 +97,4 @@ function spentBefore({ limit: a }: Charge, { limit: b }: Charge): boolean {
   if (!a.early || !b.early) return b.early;
   const [aLeaks, bLeaks] = [a.rule.algorithm === 'leaky-bucket', b.rule.algorithm === 'leaky-bucket'];
   return aLeaks === bLeaks ? a.rule.allow.count < b.rule.allow.count : bLeaks;
-}
-
-function snapshotOf({ rule, tally, tiers }: Limit): LimitSnapshot {
-  let keys = 0;
-  let evicted = 0;
-  for (const tier of tiers) {
-    tier?.limiter.sweep();
-    keys += tier?.limiter.keys ?? 0;
-    evicted += tier?.limiter.evicted ?? 0;
-  }
-  return { name: rule.name, ...tally, keys, evicted };
 }

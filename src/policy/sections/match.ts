@@ -105,7 +105,7 @@ function parseHost(value: unknown): string {
   throw new RangeError(`${quote(value)} is not a host. Write it like api.example.com, with no scheme or path.`);
 }
 
-function parseHeaderName(value: unknown): string {
+export function parseHeaderName(value: unknown): string {
   const name = String(value).trim().toLowerCase();
   if (/^[\w!#$%&'*+.^`|~-]+$/.test(name)) return name;
   // What stands here by mistake is often "name: secret", so it is not shown.

@@ -12,14 +12,24 @@ export interface RedisSettings {
   /** Credentials that would need escaping in `url`. */
   readonly username?: string | undefined;
   readonly password?: string | undefined;
-  /** Paths of PEM files, and the name to expect in the server's certificate. */
-  readonly tls?: Readonly<Partial<Record<'ca' | 'cert' | 'key' | 'servername', string | undefined>>> | undefined;
+  readonly tls?: RedisTls | undefined;
   /** Starts every key. Default `spillway`. */
   readonly prefix?: string | undefined;
   /** The longest that a decision waits for Redis. Default 250. */
   readonly timeoutMs?: number | undefined;
   /** How many processes share the limits. Default: as many as Redis last saw. */
   readonly instances?: number | undefined;
+}
+
+export interface RedisTls {
+  /** Paths of PEM files. */
+  readonly ca?: string | undefined;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+  /** The name to expect in the server's certificate. */
+  readonly servername?: string | undefined;
+  /** False accepts any certificate. */
+  readonly rejectUnauthorized?: boolean | undefined;
 }
 
 export type RedisInput =
@@ -30,7 +40,7 @@ export type RedisInput =
       sentinel?: string | { name: string; username?: string; password?: string };
       username?: string;
       password?: string;
-      tls?: { ca?: string; cert?: string; key?: string; servername?: string };
+      tls?: RedisTls;
       prefix?: string;
       timeout?: string;
       instances?: number;
@@ -63,6 +73,7 @@ export function redisSchema(f: Fields): Field<RedisSettings> {
         cert: f.optional(f.text("A PEM file with this client's certificate.")),
         key: f.optional(f.text("A PEM file with this client's key.")),
         servername: f.optional(f.text("The name to expect in the server's certificate.")),
+        rejectUnauthorized: f.optional(f.flag('false accepts any certificate, so the server is not verified.')),
       }),
     ),
     prefix: f.optional(f.text('Starts every key. Default: spillway.')),

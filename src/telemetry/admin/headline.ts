@@ -24,7 +24,8 @@ export function headlineOf(survey: Survey): Pick<Status, 'state' | 'summary'> {
 }
 
 /** Trouble that the one sentence about overload does not cover. */
-export function noticesOf({ workers }: Survey, { readings, growth, seconds }: Window): string[] {
+export function noticesOf(survey: Survey, { readings, growth, seconds }: Window): string[] {
+  const { workers } = survey;
   const notices: string[] = [];
   const mention = (names: readonly unknown[], sentence: (list: string) => string): void => {
     const more = names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : '';
@@ -37,6 +38,8 @@ export function noticesOf({ workers }: Survey, { readings, growth, seconds }: Wi
     spent.map(({ labels }) => labels.limit),
     (list) => `Rate limits are refusing requests: ${list}.`,
   );
+  const proxy = servingSnapshots(survey).find(({ quotas }) => quotas?.unlistedProxy)?.quotas!.unlistedProxy;
+  if (proxy) notices.push(proxy);
   if (labelsOf('redis.clients').some(({ state }) => state === 'down')) {
     notices.push('Redis is unreachable, so shared limits are using their fallback.');
   }

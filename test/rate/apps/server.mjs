@@ -21,6 +21,7 @@ if (cluster.isPrimary && workers > 0) {
   if (cluster.isWorker) process.on('message', (message) => process.send(`echo of ${JSON.stringify(message)}`));
   const server = createServer(async (request, response) => {
     if (request.url === '/raw') response.writeHead(200, ['set-cookie', 'a=1', 'set-cookie', 'b=2']);
+    if (request.url === '/wrong') response.statusCode = (await sleep(100), 401);
     if (request.url === '/slow') await sleep(300);
     if (request.url === '/reset') await inCode.reset('user');
     if (request.url === '/in-code' && !(await inCode.take('user')).allowed) response.statusCode = 429;
