@@ -49,7 +49,7 @@ export function plainData(
     let inherited: [string, unknown][] = [];
     for (const { key, value } of pairs) {
       const offset = (key as Node | null)?.range?.[0];
-      if (!yaml.isScalar(key)) fail(offset, 'A key must be plain text.');
+      if (!yaml.isScalar(key)) fail(offset, 'A key must be plain text. A value that starts with {{ must be in quotes.');
       const name = String(convert(key));
       if (own.has(name)) fail(offset, 'This key is given twice.');
       if (name !== '<<') own.set(name, convert(value));

@@ -4,6 +4,8 @@ import Fastify from 'fastify';
 import { expect, onTestFinished, test } from 'vitest';
 import { rateLimiter } from '../../src/api/rate-limiter.ts';
 import { ShedError } from '../../src/base/refusal.ts';
+import { measure } from '../../src/telemetry/metrics/measure.ts';
+import { startAgent } from '../attach/http2/support.ts';
 
 test('answers synchronously, by key and cost', () => {
   const limiter = rateLimiter({ allow: '5/min' });
@@ -14,6 +16,46 @@ test('answers synchronously, by key and cost', () => {
   expect([limiter.take(7).remaining, limiter.take('7').remaining, limiter.take().remaining]).toEqual([4, 3, 4]);
   limiter.reset('ann');
   expect(limiter.take('ann', 5).allowed).toBe(true);
+});
+
+test('a cost of 0 says what a take of 1 would get, and begins no lock-out', () => {
+  const limiter = rateLimiter({ allow: '1/min', blockFor: '1h' });
+  limiter.take('ann');
+  expect(limiter.take('ann', 0)).toMatchObject({ allowed: false, remaining: 0, headers: { 'Retry-After': '60' } });
+  expect(limiter.take('ann').headers['Retry-After']).toBe('3600');
+});
+
+test.each([false, true])('refunds, blocks and resets, with shared: %s', async (shared) => {
+  const limiter = rateLimiter({ allow: '5/15min', blockFor: '1h', shared });
+  const retryMinutes = async () => Math.ceil((await limiter.take('ann')).retryAfterMs / 60_000);
+  await limiter.take('ann', 3);
+  await limiter.refund('ann');
+  expect((await limiter.take('ann', 0)).remaining).toBe(3);
+  await limiter.refund('ann', 99);
+  expect((await limiter.take('ann')).remaining).toBe(4);
+  await limiter.block('ann');
+  await limiter.refund('ann');
+  expect(await retryMinutes()).toBe(60);
+  await limiter.block('ann', 120_000);
+  expect(await retryMinutes()).toBe(2);
+  await limiter.reset('ann');
+  expect(await retryMinutes()).toBe(0);
+  await expect(async () => limiter.block('ann', '60')).rejects.toThrow(/has no unit/);
+  await expect(async () => limiter.refund('ann', -1)).rejects.toThrow(/not a cost/);
+  await expect(async () => rateLimiter({ allow: '1/s', shared }).block('ann')).rejects.toThrow(/needs a duration/);
+});
+
+test('it shows in snapshots and metrics, without its keys', () => {
+  const limiters = [rateLimiter({ name: 'exports', allow: '2/h' }), rateLimiter({ allow: '77/min' })];
+  const { agent } = startAgent();
+  for (const cost of [1, 0, 1, 1]) for (const limiter of limiters) limiter.take('ann@example.com', cost);
+  const snapshot = agent.snapshot();
+  expect(snapshot.quotas.limits.slice(-2)).toMatchObject([
+    { name: 'exports', source: 'code', allowed: 2, refused: 1, keys: 1 },
+    { name: '77/min', allowed: 3, refused: 0 },
+  ]);
+  expect(measure(snapshot).total('quota.refused', ({ limit }) => limit === 'exports')).toBe(1);
+  expect(JSON.stringify(snapshot)).not.toContain('ann@');
 });
 
 test('a result carries the headers of its response', () => {

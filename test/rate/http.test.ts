@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { freePort } from '../support/redis.ts';
 import { ask, askMany, served, startServer } from './http.ts';
 
 test('a spent quota is a 429 that says when to retry, and probes pass it', async () => {
@@ -73,4 +74,16 @@ test('counts survive an edit of the policy file', async () => {
 test("the app's own headers are sent as it wrote them", async () => {
   const app = await startServer({ policy: { limits: [{ name: 'api', allow: '2/min', algorithm: 'sliding-log' }] } });
   expect((await ask(app, '/raw')).headers).toMatchObject({ 'set-cookie': ['a=1', 'b=2'], ratelimit: '"api";r=1;t=60' });
+});
+
+test("the status names a proxy that is not trusted, and the app's own limiters", async () => {
+  const port = await freePort();
+  const policy = { admin: { port }, limits: [{ name: 'api', allow: '9/h', per: 'ip' }] };
+  const app = await startServer({ policy, env: { IN_CODE: '3/h' } });
+  await ask(app, '/in-code', { 'x-forwarded-for': '198.51.100.7' });
+  const [line] = await app.printed(/The limit "api" .* add "trustedProxies: \[loopback\]" to the policy\./);
+  const status = () => fetch(`http://127.0.0.1:${port}/status`).then((response) => response.json());
+  await expect
+    .poll(status, { timeout: 10_000 })
+    .toMatchObject({ notices: [line], quotas: [{ name: 'api' }, { name: '3/h' }] });
 });
