@@ -5,7 +5,8 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import WebSocket from 'ws';
-import { HOSTS, INSTALL_COMMAND, startHost } from './hosts.mjs';
+import { HOSTS, startHost } from './hosts.mjs';
+import { requireInstalled } from './support.ts';
 
 const POLICY = {
   routes: [{ match: '/work/critical', priority: 'critical' }],
@@ -75,6 +76,17 @@ async function talkOverWebSocket(url) {
   return { seen: { forbidden: forbidden.message, protocol: socket.protocol, echoes }, closed };
 }
 
+/** Begins with long polls, and ends on a WebSocket. */
+async function talkOverSocketIo(url) {
+  const { io } = await import('./heavy/socket-io-client.mjs');
+  const socket = io(url, { forceNew: true, reconnection: false });
+  const echoes = [await socket.emitWithAck('echo', 'héllo')];
+  await vi.waitFor(() => expect(socket.io.engine.transport.name).toBe('websocket'), { timeout: 20_000 });
+  echoes.push(await socket.emitWithAck('echo', 'again'));
+  socket.close();
+  return echoes;
+}
+
 async function observe(host, policy) {
   const { url, port, child, stop } = await startHost(host, policy);
   onTestFinished(stop);
@@ -92,6 +104,7 @@ async function observe(host, policy) {
     invitedUpload: await exchange(`${url}/upload`, 'POST', { ...BINARY, expect: '100-continue' }, UPLOAD),
     stream: await echoInHalves(url),
     work: await exchange(`${url}/work/critical`),
+    socketIo: host.name === 'Socket.IO' ? await talkOverSocketIo(url) : undefined,
     // Slow handlers make the requests with bodies wait in the agent's queue.
     burst: await Promise.all(
       Array.from({ length: 16 }, (_, at) => (at % 2 ? parse(`{"at":${at}}`) : exchange(`${url}/work/normal`))),
@@ -112,12 +125,7 @@ async function observe(host, policy) {
 }
 
 test.for(HOSTS)('$name behaves the same with and without the preload', async (host, { skip }) => {
-  if (!host.installed) {
-    const message = `${host.name} is not installed. Run: ${INSTALL_COMMAND}`;
-    if (process.env.CI) throw new Error(message);
-    console.warn(`Skipped: ${message}`);
-    skip(message);
-  }
+  requireInstalled(host, skip);
   const [bare, guarded] = await Promise.all([observe(host), observe(host, POLICY)]);
 
   // The agent really stood in front of one of them, and the service really works.
@@ -141,3 +149,13 @@ test.for(HOSTS)('$name behaves the same with and without the preload', async (ho
   }
   expect(guarded.seen).toEqual(bare.seen);
 });
+
+test.for(HOSTS.filter(({ name }) => name.startsWith('zone.js')))(
+  '$name does so in shadow mode',
+  async (host, { skip }) => {
+    requireInstalled(host, skip);
+    const [bare, shadowed] = await Promise.all([observe(host), observe(host, { ...POLICY, mode: 'shadow' })]);
+    expect(bare.seen.json.headers.join()).toContain('x-zone,app');
+    expect(shadowed).toEqual(bare);
+  },
+);
