@@ -1,3 +1,4 @@
+import { clamp } from '../base/clamp.ts';
 import type { Clock } from '../base/clock.ts';
 
 // Taken once, so that an app's fake timers do not stop the agent, and to skip the global's getter.
@@ -9,7 +10,8 @@ function realClock(holdsProcess: boolean): Clock {
     now: () => performance.now(),
     wallNow: Date.now,
     after(delayMs, task) {
-      const timer = setTimeout(task, Math.min(delayMs, LONGEST_TIMER_MS));
+      // Node prints a warning for a delay outside this range.
+      const timer = setTimeout(task, clamp(delayMs, 0, LONGEST_TIMER_MS));
       if (!holdsProcess) timer.unref();
       return () => clearTimeout(timer);
     },

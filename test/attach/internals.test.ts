@@ -81,6 +81,7 @@ test('a response says what it has sent, and builds its head in _storeHeader', as
   expect(storeHeader.mock.calls).toEqual([['HTTP/1.1 200 OK\r\n', ['a', 'b']]]);
   expect([internals.owesContinue(response), internals.hasSentHead(response)]).toEqual([false, false]);
   response.write('a');
+  await sleep(0);
   expect(internals.hasSentHead(response)).toBe(true);
 });
 

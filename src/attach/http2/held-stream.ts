@@ -3,8 +3,9 @@
 import type { ServerHttp2Stream } from 'node:http2';
 import type { Handle } from '../../engine/transport.ts';
 import { backgroundClock } from '../../platform/clock.ts';
-import { hasAllArrived, socketOf } from '../node-internals.ts';
-import { afterTurns, gaveUp, type Waiter, WaitingConnection } from '../waiting-connection.ts';
+import { hasAllArrived } from '../node-internals.ts';
+import { afterTurns, gaveUp, type Waiter, type WaitingConnection } from '../waiting-connection.ts';
+import { waitingConnectionOf } from './held-session.ts';
 
 const HELD = Symbol('spillway.held');
 /** What a stream says of itself until it is reset. */
@@ -43,11 +44,10 @@ export class HeldStream implements Waiter {
   permit: Handle | undefined = undefined;
 
   constructor(stream: Stream) {
-    const socket = socketOf(stream.session!);
     const methods = stream as unknown as Methods;
     this.#stream = stream;
     this.#whole = hasAllArrived(stream);
-    this.#connection = WaitingConnection.of(socket) ?? new WaitingConnection(socket);
+    this.#connection = waitingConnectionOf(stream.session!);
     this.#connection.waiters.add(this);
     stream[HELD] = this;
     methods.push = push;

@@ -39,7 +39,7 @@ const streams = fc.record({
 const scripts = fc.record({
   api: fc.constantFrom('core', 'session', 'compatibility'),
   streams: fc.array(streams, { minLength: 1, maxLength: 4 }),
-  leaving: fc.constantFrom('politely', 'halfClose', 'goAway', 'reset'),
+  leaving: fc.constantFrom('politely', 'halfClose', 'goAway', 'goAwayWithError', 'badFrame', 'reset'),
 });
 
 const isAnswered = ({ handler, body }) => handler === 'read' && body !== 'cutShort';
@@ -102,6 +102,9 @@ async function play({ streams: sent, leaving }, socket) {
   await turns(3);
   if (leaving === 'reset') return void socket.resetAndDestroy();
   if (leaving === 'goAway') socket.write(frame(GOAWAY, 0, 0, '\0'.repeat(8)));
+  if (leaving === 'goAwayWithError') socket.write(frame(GOAWAY, 0, 0, `${'\0'.repeat(7)}\x02`));
+  // nghttp2 then sends nothing more, and under Node 20 does not even close.
+  if (leaving === 'badFrame') return void socket.write(frame(DATA, 0, 0));
   const awaited = numbered.filter((stream) => isAnswered(stream) && !stream.reset);
   if (leaving === 'politely') while (!awaited.every(({ id }) => readFrames(received)[id]?.ended)) await turns(1);
   socket.end();
