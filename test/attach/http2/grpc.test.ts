@@ -233,11 +233,13 @@ test('any gRPC server gets gRPC refusals, and gRPC-Web gets HTTP ones', async ()
   expect((await get('/', { 'content-type': 'application/grpc-web+proto' })).status).toBe(429);
 });
 
-test('a server that takes its connections from an injector is gated', async () => {
-  startAgent({ limits: [{ name: 'one', allow: '1/h' }] });
+test.each(['before', 'after'])('a server fed by an injector is gated if the agent starts %s it', async (when) => {
+  const begin = () => startAgent({ limits: [{ name: 'one', allow: '1/h' }] });
+  if (when === 'before') begin();
   const server = new grpc.Server();
   server.addService(SERVICE, { place: echo });
   const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure());
+  if (when === 'after') begin();
   const front = net.createServer((socket) => injector.injectConnection(socket));
   await once(front.listen(0, '127.0.0.1'), 'listening');
   const Client = grpc.makeGenericClientConstructor(SERVICE, 'Orders');
