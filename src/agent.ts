@@ -10,8 +10,9 @@ import { createConnections } from './attach/net/connections.ts';
 import { EngineQueues } from './attach/pools/engine-queues.ts';
 import { hookPools } from './attach/pools/hooks.ts';
 import { guarded } from './base/reporter.ts';
-import { serveWorkers } from './cluster/primary.ts';
-import { workerCount } from './cluster/worker.ts';
+import { exchangeCpuUse, serveCpuUse } from './cluster/cpu.ts';
+import { onFirstWorker } from './cluster/primary.ts';
+import { noteServing, primaryLink, serveWorkers, sharingLink } from './cluster/worker.ts';
 import { loadIpaddr } from './config/libraries.ts';
 import type { LoadedPolicy } from './config/load.ts';
 import { watchPolicy, type PolicyWatcher } from './config/watch.ts';
@@ -70,7 +71,10 @@ export class Agent {
     const { AsyncResource } = process.getBuiltinModule('node:async_hooks');
     const loop = realEventLoop(() => this.engine.hasWaiters);
     const captureScope = (): Scope => new AsyncResource('spillway');
-    const signals = (this.#signals = new ProcessSignals(loop));
+    const signals = (this.#signals = new ProcessSignals(
+      loop,
+      exchangeCpuUse(() => primaryLink(reporter)),
+    ));
     const quotas = (this.#quotas = createQuotas(reporter));
     const engine = new Engine(
       {
@@ -88,6 +92,7 @@ export class Agent {
     this.engine = engine;
     this.queues = new EngineQueues(engine, reporter);
     this.outbound = new Outbound(engine, this.queues);
+    const workerCount = (): number => sharingLink(reporter)?.workers ?? 1;
     this.#connections = createConnections({ reporter, pressure: () => engine.pressure, workerCount });
     this.#telemetry = createTelemetry({
       snapshot: () => this.snapshot(),
@@ -97,6 +102,8 @@ export class Agent {
     this.#parts = [this.outbound, this.#connections, this.#telemetry];
     this.#loaded = loaded;
     this.#updateParts();
+    serveCpuUse();
+    this.#undo.push(onFirstWorker(() => this.#updateParts()));
   }
 
   /** Protects every server in the process. While the mode is `off`, nothing is patched. */
@@ -174,6 +181,7 @@ export class Agent {
   }
 
   #adopt(server: Server): void {
+    noteServing();
     this.activate();
     this.#announcer.greet(this.#loaded);
     this.#connections.adopt(server);

@@ -7,6 +7,7 @@ import type { Outbound } from './api/outbound.ts';
 import { rateLimiter } from './api/rate-limiter.ts';
 import { watchPool, type WatchPoolOptions } from './attach/pools/watch.ts';
 import { ShedError } from './base/refusal.ts';
+import { loadFirstPolicy } from './config/first-policy.ts';
 import { loadPolicy } from './config/load.ts';
 import { PolicyError } from './config/policy-error.ts';
 import type { Classifier } from './engine/classification.ts';
@@ -32,7 +33,7 @@ let classifiers: readonly Classifier[] = [];
 let appReadsContext = false;
 
 function createAgent(policy: StartOptions['policy']): Agent {
-  const created = new Agent(loadPolicy(policy));
+  const created = new Agent(loadFirstPolicy(policy));
   created.engine.requests.classifiers = classifiers;
   created.appReadsContext = appReadsContext;
   return created;

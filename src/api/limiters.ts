@@ -1,14 +1,13 @@
 // Gives rate limits the real clock, Redis and the cluster.
 import type { Reporter } from '../base/reporter.ts';
 import { ClusterLedger } from '../cluster/ledger.ts';
-import { serveWorkers } from '../cluster/primary.ts';
-import { primaryLink } from '../cluster/worker.ts';
+import { noteServing, ownLink, type PrimaryLink, serveWorkers, sharingLink } from '../cluster/worker.ts';
 import { loadIpaddr } from '../config/libraries.ts';
 import { Quotas } from '../engine/quotas/quotas.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import type { RedisSettings } from '../policy/policy.ts';
 import type { Ledger } from '../rate/ledger.ts';
-import { type Limiter, type LimiterSettings, LocalLimiter } from '../rate/limiter.ts';
+import type { Limiter, LimiterSettings } from '../rate/limiter.ts';
 import { SharedLimiter } from '../rate/shared-limiter.ts';
 import { holdRedis, redisHealth } from '../redis/holds.ts';
 import { limitersInCode } from './limiter-tallies.ts';
@@ -25,7 +24,10 @@ export function createQuotas(reporter: Reporter): Quotas {
     redisHealth,
     limitersInCode,
     holdRedis: (settings) => holdRedis(settings, reporter),
-    clusterLedger: () => clusterLedger(reporter),
+    clusterLedger() {
+      const link = sharingLink(reporter);
+      return link && ledgerOver(link, reporter);
+    },
   });
 }
 
@@ -34,23 +36,25 @@ export interface OpenLimiter {
   close(): void;
 }
 
-/** A limit that holds across every instance with `redis`, and without it across a cluster's workers. */
+/** A limit that holds across every instance with `redis`, and without it across workers, be they processes or threads. */
 export function openLimiter(
   settings: LimiterSettings,
   redis: RedisSettings | undefined,
   reporter: Reporter,
 ): OpenLimiter {
   const hold = redis && holdRedis(redis, reporter);
-  const ledger = hold?.ledger ?? clusterLedger(reporter);
-  const limiter = ledger
-    ? new SharedLimiter(settings, ledger, foregroundClock, Math.random)
-    : new LocalLimiter(settings, foregroundClock, Math.random);
+  const limiter = new SharedLimiter(settings, hold?.ledger ?? workersLedger(reporter), foregroundClock, Math.random);
   return { limiter, close: () => hold?.release() };
 }
 
-function clusterLedger(reporter: Reporter): Ledger | undefined {
+/** A primary uses it too, since its workers may start later. */
+function workersLedger(reporter: Reporter): Ledger {
   // The primary often runs the same code as its workers, and can then serve them with no agent started.
   serveWorkers(reporter);
-  const link = primaryLink();
-  return link && (cluster ??= new ClusterLedger(link, reporter));
+  noteServing();
+  return ledgerOver(ownLink(reporter), reporter);
+}
+
+function ledgerOver(link: PrimaryLink, reporter: Reporter): Ledger {
+  return (cluster ??= new ClusterLedger(link, reporter));
 }

@@ -1,16 +1,11 @@
 import type { Server } from 'node:net';
+import { isExcluded } from '../platform/own-servers.ts';
 import { observeEvent } from './events.ts';
 import { defineMethod, replaceMethod } from './replace-method.ts';
 
-const EXCLUDED = Symbol.for('spillway.excluded');
 /** A server with a listener for one of these may be handed its connections, and never listen. */
 const SERVING_EVENTS = ['request', 'stream', 'session'];
 const ACTIVE_EVENTS = ['connection', 'stream'];
-
-/** Keeps a server of the agent's own from being gated, paced or counted. */
-export function exclude(server: Server): void {
-  Object.defineProperty(server, EXCLUDED, { value: true });
-}
 
 /**
  * Calls `adopt` once for each server in the process: when it listens or, if it was listening already or
@@ -25,7 +20,7 @@ export function watchServers(adopt: (server: Server) => void, late: boolean): ()
   let watching = true;
 
   function meet(server: Server): void {
-    if (known.has(server) || !watching || EXCLUDED in server) return;
+    if (known.has(server) || !watching || isExcluded(server)) return;
     known.add(server);
     adopt(server);
   }

@@ -7,7 +7,7 @@ import type { PrimaryLink } from './worker.ts';
 
 const DEADLINE_MS = 1000;
 
-/** Orders a worker's claims in the cluster's primary. */
+/** Orders a worker's claims in its primary. */
 export class ClusterLedger implements Ledger {
   fallbacks = 0;
   readonly digest = digest;
@@ -35,8 +35,8 @@ export class ClusterLedger implements Ledger {
     void link.greeted.then((hasAgent) => {
       if (hasAgent) return;
       const message =
-        "The cluster's primary is not running Spillway, so each worker enforces every rate limit by itself. " +
-        'Start the primary with --require spillway/register, or share the limits through Redis.';
+        "The cluster's primary, or the thread that started this one, has not answered. " +
+        'Until it does, each worker enforces every rate limit by itself.';
       reporter.log('warn', 'cluster-unshared', message);
     });
   }

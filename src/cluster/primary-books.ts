@@ -1,8 +1,8 @@
 import type { Clock } from '../base/clock.ts';
 import type { LedgerLimit, Standing } from '../rate/ledger.ts';
-import { LocalStore } from '../rate/local-store.ts';
+import { LocalStore, type SavedStore } from '../rate/local-store.ts';
 import { lifetimeMs, type Parts } from '../rate/parts.ts';
-import { algorithmFor, timeFor } from '../rate/quota.ts';
+import { algorithmFor, type Quota, timeFor } from '../rate/quota.ts';
 
 export const CLAIMS = 'claims';
 export const RESET = 'reset';
@@ -18,6 +18,7 @@ export type ClaimsReply = readonly Standing[];
 
 interface Book {
   readonly name: string;
+  readonly quota: Quota;
   readonly store: LocalStore;
   readonly maxBytes: number;
   usedAt: number;
@@ -25,6 +26,11 @@ interface Book {
   sizedAt: number;
   /** Until then it may hold a count or a block. */
   neededUntil: number;
+}
+
+export interface SavedBook extends Omit<Book, 'store'> {
+  readonly id: string;
+  readonly store: SavedStore;
 }
 
 const TIDY_EVERY_MS = 10_000;
@@ -57,6 +63,21 @@ export class PrimaryBooks {
     for (const book of this.#books.values()) if (book.name === name) book.store.reset(key);
   }
 
+  /** The book of each name's latest quota. */
+  save(): SavedBook[] {
+    const latest = [...this.#books].filter(([, book]) => this.#latest.get(book.name) === book);
+    return latest.map(([id, book]) => ({ ...book, id, store: book.store.save() }));
+  }
+
+  /** Takes the books of a primary that had the same clock. */
+  load(saved: readonly SavedBook[]): void {
+    for (const { id, store, ...rest } of saved) {
+      const book = { ...rest, store: LocalStore.load(algorithmFor(rest.quota), rest.maxBytes, store) };
+      this.#books.set(id, book);
+      this.#latest.set(book.name, book);
+    }
+  }
+
   #bookOf({ name, signature, quota, maxMemoryBytes }: WireLimit, now: number): Book {
     const id = `${signature} ${name}`;
     const latest = this.#latest.get(name);
@@ -71,7 +92,7 @@ export class PrimaryBooks {
         latest?.store.changedTo(algorithm, maxMemoryBytes, (each) => timeFor(each, this.#clock)) ??
         new LocalStore(algorithm, maxMemoryBytes, Math.random);
       const neededUntil = latest?.neededUntil ?? now;
-      book = { name, store, maxBytes: maxMemoryBytes, usedAt: now, sizedAt: now, neededUntil };
+      book = { name, quota, store, maxBytes: maxMemoryBytes, usedAt: now, sizedAt: now, neededUntil };
       this.#books.set(id, book);
     }
     this.#latest.set(name, book);

@@ -1,30 +1,23 @@
-import type { ChildProcess } from 'node:child_process';
+// The primary's side: who its workers are, and what it does with their messages.
 import { guarded, type Reporter } from '../base/reporter.ts';
-import { backgroundClock } from '../platform/clock.ts';
-import { COMMAND, EVENT, loadCluster, type Message, post, WORKERS } from './message.ts';
-import { CLAIMS, PrimaryBooks, RESET } from './primary-books.ts';
+import { loadCluster } from './ipc.ts';
+import { type AcceptedLine, ENDED, type Greeting, type Message, type Post, WORKERS } from './message.ts';
+
+export interface Worker extends Greeting {
+  /** No other worker has had it. */
+  readonly key: number;
+  /** It is the primary's own thread. */
+  readonly isSelf: boolean;
+}
 
 /** What it returns is the reply, when the worker asked for one. */
-export type WorkerHandler = (body: never, pid: number) => unknown;
+export type WorkerHandler = (body: never, worker: Worker) => unknown;
 
 const handlers = new Map<string, WorkerHandler>();
-const workers = new Set<ChildProcess>();
-let serving = false;
-
-/** Call it at preload. It only subscribes to Node's announcement of new child processes, so it costs nothing else. */
-export function serveWorkers(reporter: Reporter): void {
-  if (serving) return;
-  serving = true;
-  let books: PrimaryBooks | undefined;
-  onWorkerMessage(CLAIMS, (body) => (books ??= new PrimaryBooks(backgroundClock)).claim(body));
-  onWorkerMessage(RESET, (body) => books?.reset(body));
-  process.getBuiltinModule('node:diagnostics_channel').subscribe('child_process', (announcement) => {
-    const child = (announcement as { process: ChildProcess }).process;
-    child.on(EVENT, (message: Message) => {
-      if (message.cmd === COMMAND) receive(child, message, reporter);
-    });
-  });
-}
+const workers = new Map<Worker, (topic: string, body: unknown) => void>();
+const listeners = new Set<() => void>();
+let lastKey = 0;
+let shared = false;
 
 /** Sets the one handler of a topic. */
 export function onWorkerMessage(topic: string, handler: WorkerHandler): void {
@@ -33,29 +26,67 @@ export function onWorkerMessage(topic: string, handler: WorkerHandler): void {
 
 /** Sends JSON data to every worker that has used `primaryLink()`. */
 export function tellWorkers(topic: string, body: unknown): void {
-  for (const worker of workers) post(worker, topic, body);
+  for (const tell of workers.values()) tell(topic, body);
 }
 
-function receive(child: ChildProcess, { topic, body, id }: Message, reporter: Reporter): void {
-  const reply = guarded(reporter, 'cluster', () =>
-    topic === WORKERS ? welcome(child) : handlers.get(topic)?.(body as never, child.pid ?? 0),
-  );
-  if (id !== undefined) post(child, topic, reply, id);
+export function connectedWorkers(): Worker[] {
+  return [...workers.keys()];
 }
 
-function welcome(child: ChildProcess): void {
-  if (!workers.has(child)) {
-    workers.add(child);
-    child.once('disconnect', () => {
-      workers.delete(child);
-      announceCount();
-    });
+/** Whether a worker has ever served. From then on, the primary's own traffic must count with theirs. */
+export function hasHadWorkers(): boolean {
+  return shared;
+}
+
+/** Calls `listener` when that becomes so. Returns its remover. */
+export function onFirstWorker(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+/** Takes the line of one process, or of one thread with no agent above it. `ownThread` is set on the primary's own. */
+export function acceptLine(post: Post, reporter: Reporter, ownThread?: number): AcceptedLine {
+  const byThread = new Map<number, Worker>();
+
+  function welcome(greeting: Greeting, thread: number): void {
+    const worker = Object.assign(byThread.get(thread) ?? { key: ++lastKey, isSelf: thread === ownThread }, greeting);
+    byThread.set(thread, worker);
+    workers.set(worker, (topic, body) => post({ topic, body, thread }));
+    announceCount();
+    if (shared || worker.isSelf || !worker.serves) return;
+    shared = true;
+    for (const listener of listeners) listener();
   }
-  announceCount();
+
+  function dismiss(thread: number): void {
+    workers.delete(byThread.get(thread)!);
+    if (byThread.delete(thread)) announceCount();
+  }
+
+  function handle({ topic, body, thread }: Message): unknown {
+    if (topic === WORKERS) return welcome(body as Greeting, thread);
+    if (topic === ENDED) return dismiss(thread);
+    return handlers.get(topic)?.(body as never, byThread.get(thread)!);
+  }
+
+  return {
+    receive(message) {
+      const { topic, id, thread } = message;
+      // It was meant for an earlier primary. The worker will greet this one, and say it again.
+      if (topic !== WORKERS && !byThread.has(thread)) return;
+      const body = guarded(reporter, 'cluster', () => handle(message));
+      if (id !== undefined) post({ topic, body, id, thread });
+    },
+    close() {
+      for (const thread of byThread.keys()) dismiss(thread);
+    },
+  };
 }
 
 function announceCount(): void {
-  // Workers that are still booting count too, so that the first one up does not take everyone's share.
-  const forked = Object.values(loadCluster().workers ?? {});
-  tellWorkers(WORKERS, Math.max(1, forked.filter((worker) => worker?.isConnected()).length));
+  // A cluster's workers that are still booting count too, so that the first one up does not take everyone's share.
+  const forked = Object.values(loadCluster().workers ?? {}).filter((worker) => worker?.isConnected());
+  // A cluster's primary that runs its workers' code makes their limiters too, but takes no traffic.
+  const serving = connectedWorkers().filter(({ serves, isSelf }) => serves && !(isSelf && forked.length > 0));
+  tellWorkers(WORKERS, Math.max(1, forked.length, serving.length));
 }

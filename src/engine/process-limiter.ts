@@ -1,3 +1,4 @@
+import { type OtherProcesses, partOfTarget } from '../limit/cpu.ts';
 import { MemoryBudget, RequestSize } from '../limit/memory.ts';
 import { PressureLimit } from '../limit/pressure.ts';
 import { Slots } from '../limit/slots.ts';
@@ -33,6 +34,8 @@ export interface Signals {
   load(): LoadSample;
   /** Cheap enough for every few milliseconds. */
   memory(): MemorySample;
+  /** Tells the service's other processes, if it has any, what this one uses, and gives what they last said. */
+  readonly otherProcesses?: ((ownCores: number) => OtherProcesses | undefined) | undefined;
 }
 
 const MEMORY_SAMPLE_MS = 5;
@@ -69,6 +72,7 @@ export class ProcessLimiter implements Limiter {
   readonly #total = new MemoryBudget('counts');
   #policy: Policy;
   #load: LoadSample = { lagMs: 0, utilization: 0, cpuCores: 0, allowedCores: 1 };
+  #others: OtherProcesses | undefined = undefined;
   #cause: 'cpu' | 'event-loop' = 'event-loop';
   #lastPressure = 0;
   #reviewedAt = 0;
@@ -138,6 +142,7 @@ export class ProcessLimiter implements Limiter {
   /** Call about ten times a second. */
   review(now: number): void {
     const load = (this.#load = this.#signals.load());
+    if ('share' in (this.#policy.targets.cpu ?? {})) this.#others = this.#signals.otherProcesses?.(load.cpuCores);
     const lag = load.lagMs / (this.#policy.targets.eventLoopLagMs ?? Infinity);
     const cpu = load.cpuCores / (this.#cpuTargetCores() ?? Infinity);
     const pressure = Math.max(lag, cpu);
@@ -213,7 +218,9 @@ export class ProcessLimiter implements Limiter {
 
   #cpuTargetCores(): number | undefined {
     const { cpu } = this.#policy.targets;
-    return cpu && ('cores' in cpu ? cpu.cores : cpu.share * this.#load.allowedCores);
+    if (!cpu || 'cores' in cpu) return cpu?.cores;
+    const { allowedCores, cpuCores } = this.#load;
+    return this.#others ? partOfTarget(cpu.share * allowedCores, cpuCores, this.#others) : cpu.share * allowedCores;
   }
 
   /** A target in bytes is for the whole process. The heap must stay clear of its own limit all the same. */

@@ -52,6 +52,18 @@ export class Arena {
     if (this.cells.length > 1024 + 16 * this.#inUse) this.#pack(0);
   }
 
+  /** The part in use. It is a view, and not a copy. */
+  save(): Float64Array {
+    return this.cells.subarray(0, this.#end);
+  }
+
+  /** Call it on a new arena, once its table has been loaded. */
+  load(saved: Float64Array): void {
+    this.cells = saved.slice();
+    for (let slot = 0; slot < this.#table.size; slot++) this.#inUse += this.lengthOf(slot);
+    this.#pack(0);
+  }
+
   #pack(spare: number): void {
     const from = this.cells;
     const needed = this.#inUse + spare;

@@ -92,6 +92,18 @@ export class KeyTable {
     if (last > FIRST_SLOTS && last * this.#stride * 8 < this.cells.length) this.#resize(last * 2);
   }
 
+  /** The slots in use. It is a view, and not a copy. */
+  save(): Float64Array {
+    return this.cells.subarray(0, this.size * this.#stride);
+  }
+
+  /** Takes the slots of a table with the same width and seeds. */
+  load(saved: Float64Array): void {
+    this.size = saved.length / this.#stride;
+    this.#words = new Int32Array(saved.slice().buffer);
+    this.#resize(Math.max(FIRST_SLOTS, this.size));
+  }
+
   isMarked(slot: number): boolean {
     return this.#words[this.#word(slot) + MARK] === 1;
   }

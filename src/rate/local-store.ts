@@ -14,6 +14,12 @@ const WIDEST_INLINE = 18;
 const SAMPLE = 4;
 const LONGEST_SAMPLE = 256;
 
+export interface SavedStore {
+  readonly seeds: Int32Array;
+  readonly table: Float64Array;
+  readonly arena: Float64Array | undefined;
+}
+
 /** One quota's counts for many keys, in this process's memory. It has no timers: new keys clear out idle ones. */
 export class LocalStore {
   readonly algorithm: Algorithm;
@@ -100,6 +106,19 @@ export class LocalStore {
       settle(algorithm, store.#cells, store.#at(added), storeNow, blockParts(this.#cells, at, now));
       store.#used(added, this.#table.isMarked(slot), storeNow);
     }
+    return store;
+  }
+
+  /** Views of its memory, which hold until it next changes. */
+  save(): SavedStore {
+    return { seeds: this.#seeds, table: this.#table.save(), arena: this.#arena?.save() };
+  }
+
+  /** `algorithm` and `maxBytes` must be those of the store that was saved. */
+  static load(algorithm: Algorithm, maxBytes: number, { seeds, table, arena }: SavedStore): LocalStore {
+    const store = new LocalStore(algorithm, maxBytes, seeds.slice());
+    store.#table.load(table);
+    if (arena) store.#arena!.load(arena);
     return store;
   }
 

@@ -1,5 +1,6 @@
 export interface Container {
-  readonly allowedCores: number;
+  /** By its quota, and by the cores that it may run on. Undefined when it has no quota. */
+  readonly allowedCores: number | undefined;
   readonly memoryLimitBytes: number;
   /** What the kernel cannot reclaim, of everything under that limit. Zero when there is no limit. */
   workingSetBytes(): number;
@@ -8,12 +9,31 @@ export interface Container {
 /** cgroup v1 writes "no limit" as a number near 2^63. */
 const NO_LIMIT_BYTES = 2 ** 60;
 
+/** Page cache is reclaimable whether or not it was used lately. Files in tmpfs are not, and are in neither list. */
+const MEMORY_FILES = {
+  v1: {
+    limits: ['memory.limit_in_bytes'],
+    usage: 'memory.usage_in_bytes',
+    reclaimable: ['total_inactive_file', 'total_active_file'],
+  },
+  v2: {
+    // Past `memory.high` the kernel stalls the process, which is as bad for its clients as killing it.
+    limits: ['memory.max', 'memory.high'],
+    usage: 'memory.current',
+    reclaimable: ['inactive_file', 'active_file', 'slab_reclaimable'],
+  },
+};
+
 function read(file: string): string {
   try {
     return process.getBuiltinModule('node:fs').readFileSync(file, 'utf8');
   } catch {
     return '';
   }
+}
+
+function fieldOf(text: string, name: string): string | undefined {
+  return new RegExp(`^${name}\\s+(\\S+)`, 'm').exec(text)?.[1];
 }
 
 function positive(text: string | undefined): number {
@@ -27,7 +47,14 @@ function lineage(mount: string, path: string): string[] {
   return [mount, ...parts.map((_, index) => [mount, ...parts.slice(0, index + 1)].join('/'))];
 }
 
-/** Reads the limits of this process's cgroup, v1 or v2. `root` is where the file system begins. */
+/** Not `availableParallelism()`, which from Node 22 also applies the quota, rounded down. */
+function coresToRunOn(root: string): number {
+  const ranges = fieldOf(read(`${root}/proc/self/status`), 'Cpus_allowed_list:')?.split(',');
+  const sizes = ranges?.map((range) => range.split('-').map(Number)).map(([first, last = first]) => last! - first! + 1);
+  return sizes?.reduce((sum, size) => sum + size) ?? Infinity;
+}
+
+/** Reads the limits that this process's cgroup, v1 or v2, has now. `root` is where the file system begins. */
 export function readContainer(root = ''): Container {
   const lines = read(`${root}/proc/self/cgroup`).split('\n');
   const memberships = lines.map((line) => /^\d+:([^:]*):(.*)$/.exec(line)).filter((found) => found !== null);
@@ -38,28 +65,33 @@ export function readContainer(root = ''): Container {
   };
 
   const cpu = folders('cpu');
-  const cores = cpu.all.map((folder) => {
+  const quotas = cpu.all.map((folder) => {
     const [quota, period] = cpu.legacy
       ? [read(`${folder}/cpu.cfs_quota_us`), read(`${folder}/cpu.cfs_period_us`)]
       : read(`${folder}/cpu.max`).split(' ');
     return positive(quota) / (Number(period) || 100_000);
   });
+  const quotaCores = Math.min(...quotas);
 
   const memory = folders('memory');
-  const [limitFile, usageFile, cacheField] = memory.legacy
-    ? ['memory.limit_in_bytes', 'memory.usage_in_bytes', /^total_inactive_file (\d+)/m]
-    : ['memory.max', 'memory.current', /^inactive_file (\d+)/m];
-  const limits = memory.all.map((folder) => positive(read(`${folder}/${limitFile}`)));
-  const memoryLimitBytes = Math.min(...limits);
-  const binding = memory.all[limits.lastIndexOf(memoryLimitBytes)];
+  const files = MEMORY_FILES[memory.legacy ? 'v1' : 'v2'];
+  const own = memory.all.map((folder) => Math.min(...files.limits.map((file) => positive(read(`${folder}/${file}`)))));
+  // Under v1, a folder also tells the limit of a parent that the container cannot see.
+  const inherited = memory.all.map((folder) =>
+    memory.legacy ? positive(fieldOf(read(`${folder}/memory.stat`), 'hierarchical_memory_limit')) : Infinity,
+  );
+  const memoryLimitBytes = Math.min(...own, ...inherited);
+  // The topmost folder under the limit counts the most of what shares it.
+  const binding = memory.all.find((_, at) => own[at] === memoryLimitBytes || inherited[at] === memoryLimitBytes);
 
   return {
-    allowedCores: Math.min(...cores),
+    allowedCores: quotaCores === Infinity ? undefined : Math.min(quotaCores, coresToRunOn(root)),
     memoryLimitBytes,
     workingSetBytes() {
       if (memoryLimitBytes === Infinity) return 0;
-      const cacheBytes = Number(cacheField.exec(read(`${binding}/memory.stat`))?.[1] ?? 0);
-      return Math.max(0, Number(read(`${binding}/${usageFile}`)) - cacheBytes);
+      const stat = read(`${binding}/memory.stat`);
+      const reclaimableBytes = files.reclaimable.reduce((sum, name) => sum + Number(fieldOf(stat, name) ?? 0), 0);
+      return Math.max(0, Number(read(`${binding}/${files.usage}`)) - reclaimableBytes);
     },
   };
 }

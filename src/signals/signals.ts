@@ -8,6 +8,8 @@ import { LagMeter } from './lag.ts';
 
 /** Files and other processes cost more to read than this process does. */
 const OUTSIDE_SAMPLE_MS = 500;
+/** A container can be resized while it runs. */
+const LIMITS_SAMPLE_MS = 2000;
 const BUSY_UTILIZATION = 0.1;
 const RSS_SAMPLE_MS = 40;
 const RSS_STEP_BYTES = 2 * 2 ** 20;
@@ -22,16 +24,19 @@ interface Limits {
 /** Reads this process, its children and its container. */
 export class ProcessSignals implements Signals {
   readonly children = new Children();
+  readonly otherProcesses: Signals['otherProcesses'];
   readonly #loop: EventLoop;
   readonly #lag = new LagMeter(backgroundClock);
   #limits: Limits | undefined = undefined;
+  #limitsReadAt = -Infinity;
   #last = { at: 0, idleMs: 0, cpuMs: 0 };
   #outsideSampledAt = -Infinity;
   #outsideBytes = 0;
   #rss = { at: -Infinity, accountedBytes: 0, bytes: 0 };
 
-  constructor(loop: EventLoop) {
+  constructor(loop: EventLoop, otherProcesses: Signals['otherProcesses']) {
     this.#loop = loop;
+    this.otherProcesses = otherProcesses;
   }
 
   load(): LoadSample {
@@ -40,6 +45,10 @@ export class ProcessSignals implements Signals {
     const next = (this.#last = { at: this.#loop.now(), idleMs: this.#loop.idleMs(), cpuMs: (user + system) / 1000 });
     const elapsedMs = Math.max(1, next.at - last.at);
     const utilization = Math.min(1, Math.max(0, 1 - (next.idleMs - last.idleMs) / elapsedMs));
+    if (next.at - this.#limitsReadAt >= LIMITS_SAMPLE_MS) {
+      this.#limitsReadAt = next.at;
+      this.#limits = undefined;
+    }
     const { container, allowedCores } = (this.#limits ??= readLimits());
     if (next.at - this.#outsideSampledAt >= OUTSIDE_SAMPLE_MS) {
       this.#outsideSampledAt = next.at;
@@ -87,7 +96,7 @@ function readLimits(): Limits {
   const reportedBytes = process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit;
   return {
     container,
-    allowedCores: Math.min(container.allowedCores, os.availableParallelism()),
+    allowedCores: container.allowedCores ?? os.availableParallelism(),
     heapBytes: fatalHeapBytes(reportedBytes, [process.env.NODE_OPTIONS, ...process.execArgv].join(' ')),
     totalBytes: Math.min(container.memoryLimitBytes, os.totalmem()),
   };

@@ -1,6 +1,7 @@
 import type { Clock } from '../base/clock.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { backgroundClock } from '../platform/clock.ts';
+import { writeToStderr } from '../platform/stderr.ts';
 import type { Policy } from '../policy/policy.ts';
 
 export interface AgentReporter extends Reporter {
@@ -86,11 +87,6 @@ export function createReporter(
 
     faults: () => Object.fromEntries(faults),
   };
-}
-
-/** Not `process.stderr`: on a closed pipe that emits an error event, which would end the host. */
-function writeToStderr(line: string): void {
-  process.getBuiltinModule('node:fs').writeSync(2, line);
 }
 
 function boundedName(known: ReadonlyMap<string, unknown>, name: string): string {

@@ -2,6 +2,7 @@ import { Agent } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { ALGORITHMS } from '../../src/rate/quota.ts';
 import { ask, askMany, served, startServer } from '../rate/http.ts';
+import { scratch } from '../support/process.ts';
 
 test('four workers hold each limit together, unseen by the app', async () => {
   const queueing = { allow: '1/h', maxWait: '0s' };
@@ -28,7 +29,7 @@ test('four workers hold each limit together, unseen by the app', async () => {
   await expect.poll(async () => (await ask(app, '/in-code')).status, { timeout: 5000 }).toBe(200);
 
   expect(app.output().match(/primary heard .*/g)).toEqual(Array(4).fill('primary heard "echo of \\"hello\\""'));
-  expect(app.output()).not.toMatch(/not running Spillway|fault/);
+  expect(app.output()).not.toMatch(/not answered|fault/);
 });
 
 test('while the primary is frozen, each worker enforces its share', async () => {
@@ -42,10 +43,9 @@ test('while the primary is frozen, each worker enforces its share', async () => 
   await app.printed(/primary gave no answer within 1000 ms/);
 });
 
-test('workers say so when the primary has no agent, and limit by themselves', async () => {
-  const policy = { limits: [{ allow: '5/h' }] };
-  const app = await startServer({ args: ['2'], preload: [], policy, env: { WORKER_PRELOAD: '1' } });
-  await app.printed(/primary is not running Spillway[^]*primary is not running Spillway/);
-  expect(served(await askMany(app, 60))).toBe(10);
+test('workers hold a limit together when the primary has no agent', async () => {
+  const [policy, env] = [{ limits: [{ allow: '5/h' }] }, { WORKER_PRELOAD: '1', TMPDIR: scratch() }];
+  const app = await startServer({ args: ['2'], preload: [], policy, env });
+  expect(served(await askMany(app, 60))).toBe(5);
   expect(app.output().match(/primary heard .*/g)).toHaveLength(2);
 });

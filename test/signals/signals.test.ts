@@ -1,31 +1,34 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import fs, { mkdirSync, writeFileSync } from 'node:fs';
+import os from 'node:os';
 import { dirname, join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readContainer } from '../../src/signals/cgroup.ts';
 import { fatalHeapBytes } from '../../src/signals/heap-limit.ts';
 import { LagMeter } from '../../src/signals/lag.ts';
+import { ProcessSignals } from '../../src/signals/signals.ts';
 import { eventually, SERVE, serve } from '../e2e/support.ts';
 import { scratch } from '../support/process.ts';
 
 const MIB = 2 ** 20;
 
 describe('a container', () => {
-  function read(membership, files) {
+  function read(membership, files, cores = '0-3') {
     const root = scratch();
     const write = (file, text) => {
       mkdirSync(dirname(join(root, file)), { recursive: true });
       writeFileSync(join(root, file), `${text}\n`);
     };
     if (membership) write('proc/self/cgroup', membership);
+    write('proc/self/status', `Cpus_allowed:\tf\nCpus_allowed_list:\t${cores}`);
     for (const [file, text] of Object.entries(files)) write(`sys/fs/cgroup/${file}`, text);
     const container = readContainer(root);
     return [container.allowedCores, container.memoryLimitBytes / MIB, container.workingSetBytes() / MIB];
   }
-  const NONE = [Infinity, Infinity, 0];
+  const NONE = [undefined, Infinity, 0];
   const V1 = '12:memory:/docker/a\n5:cpuset:/other\n4:cpu,cpuacct:/docker/a\n0::/system.slice';
 
-  test('under cgroup v2 has its limits, and uses what is not inactive cache', () => {
-    const stat = `anon 1\nactive_file 7\ninactive_file ${100 * MIB}`;
+  test('under cgroup v2 has its limits, and uses what the kernel cannot reclaim', () => {
+    const stat = `anon 1\nshmem ${9 * MIB}\ninactive_file ${10 * MIB}\nactive_file ${70 * MIB}\nslab_reclaimable ${20 * MIB}`;
     const files = {
       'cpu.max': '50000 100000',
       'memory.max': 512 * MIB,
@@ -47,9 +50,44 @@ describe('a container', () => {
       [`cpu/${folder}cpu.cfs_period_us`]: 50_000,
       [`memory/${folder}memory.limit_in_bytes`]: 1024 * MIB,
       [`memory/${folder}memory.usage_in_bytes`]: 500 * MIB,
-      [`memory/${folder}memory.stat`]: `inactive_file 1\ntotal_inactive_file ${200 * MIB}`,
+      [`memory/${folder}memory.stat`]: `inactive_file 1\ntotal_inactive_file ${50 * MIB}\ntotal_active_file ${150 * MIB}`,
     };
     expect(read(V1, files)).toEqual([2, 1024, 300]);
+  });
+
+  test('is bound by memory.high, and by a parent that it cannot see', () => {
+    const high = { 'memory.max': 512 * MIB, 'memory.high': 400 * MIB, 'memory.current': 90 * MIB };
+    expect(read('0::/', high)).toEqual([undefined, 400, 90]);
+    const hidden = {
+      'memory/memory.limit_in_bytes': '9223372036854771712',
+      'memory/memory.usage_in_bytes': 90 * MIB,
+      'memory/memory.stat': `hierarchical_memory_limit ${256 * MIB}`,
+    };
+    expect(read(V1, hidden)).toEqual([undefined, 256, 90]);
+  });
+
+  test.each([
+    ['0-63', 2.5],
+    ['0,2-3', 2.5],
+    ['1,5', 2],
+  ])('with a quota of 2500m, on cores %s, has %d', (cores, expected) => {
+    expect(read('0::/', { 'cpu.max': '250000 100000' }, cores)[0]).toBe(expected);
+  });
+
+  test('is read again when it has been resized, and a part of a core counts on any Node', () => {
+    const files = { '/proc/self/cgroup': '0::/', '/proc/self/status': 'Cpus_allowed_list:\t0-7' };
+    const resize = (quota, bytes) =>
+      Object.assign(files, { '/sys/fs/cgroup/cpu.max': `${quota} 100000`, '/sys/fs/cgroup/memory.max': `${bytes}` });
+    vi.spyOn(fs, 'readFileSync').mockImplementation((file) => files[file] ?? '');
+    vi.spyOn(os, 'availableParallelism').mockReturnValue(1);
+    onTestFinished(() => vi.restoreAllMocks());
+    let now = 0;
+    const signals = new ProcessSignals({ now: () => (now += 2000), idleMs: () => now });
+    const limits = () => [signals.load().allowedCores, signals.memory().totalLimitBytes / MIB];
+    resize(150_000, 256 * MIB);
+    expect(limits()).toEqual([1.5, 256]);
+    resize(50_000, 512 * MIB);
+    expect(limits()).toEqual([0.5, 512]);
   });
 
   test('may have no limits, or no cgroups', () => {

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { loadPolicy } from '../../src/config/load.ts';
 import { isAllowedHost } from '../../src/telemetry/admin/routes.ts';
-import { runNode, startApp } from '../support/process.ts';
+import { scratch, runNode, startApp } from '../support/process.ts';
 import { eventually, here, scraped, send, startReceiver, startWithAdmin } from './support.ts';
 
 const offered = async (app) => scraped(await app.metrics(), 'spillway_request_offered_total');
@@ -112,9 +112,10 @@ describe('under cluster', () => {
     expect(app.output()).not.toContain('the app heard');
   });
 
-  test('with no agent in the primary, one worker serves the port and says so', async () => {
-    const app = await startWithAdmin(here('apps/cluster.cjs'), { preload: [] });
-    expect(app.output()).toContain('the admin port shows one worker');
-    expect((await app.status()).workers).toEqual([]);
+  test('with no agent in the primary, one worker serves the port for all', async () => {
+    const app = await startWithAdmin(here('apps/cluster.cjs'), { preload: [], env: { TMPDIR: scratch() } });
+    await eventually(async () => expect((await app.status()).workers).toHaveLength(3));
+    for (let count = 0; count < 30; count++) await send(app.url);
+    await eventually(async () => expect(await offered(app)).toBe(30));
   });
 });

@@ -142,11 +142,7 @@ test("a cluster's status adds the workers' limits, shows the worst signal, and d
   const clock = new VirtualClock();
   const workers = new Workers(
     {
-      connected: () =>
-        new Map([
-          [101, 1],
-          [102, 2],
-        ]),
+      connected: () => [1, 2].map((id) => ({ id, key: 100 + id, pid: 100 + id })),
       ask() {},
     },
     clock,
@@ -171,7 +167,7 @@ test("a cluster's status adds the workers' limits, shows the worst signal, and d
 test('workers that come and go leave a bounded number of routes and resources, and the counts of those in use', async () => {
   const clock = new VirtualClock();
   let pid;
-  const workers = new Workers({ connected: () => new Map([[pid, pid]]), ask() {} }, clock);
+  const workers = new Workers({ connected: () => [{ key: pid, id: pid, pid }], ask() {} }, clock);
   let readings;
   for (pid = 1; pid <= 20; pid++) {
     const routes = ['GET /', ...Array.from({ length: 499 }, (_, index) => `GET /scan/${pid}/${index}`)];

@@ -1,6 +1,5 @@
 import { guarded, type Reporter } from '../../base/reporter.ts';
-import { loadCluster } from '../../cluster/message.ts';
-import { onWorkerMessage, tellWorkers } from '../../cluster/primary.ts';
+import { connectedWorkers, onWorkerMessage, tellWorkers } from '../../cluster/primary.ts';
 import { primaryLink, type PrimaryLink } from '../../cluster/worker.ts';
 import { backgroundClock } from '../../platform/clock.ts';
 import type { AdminSettings } from '../../policy/sections/admin.ts';
@@ -16,18 +15,13 @@ export interface Admin {
 
 // A worker gives the primary its settings once. The primary then asks, and the worker reports its snapshot.
 const ENROL = 'admin';
+const CAN_SERVE = 'can-serve-admin';
 const ASK = 'survey';
 const REPORT = 'report';
 
-const cluster: Fleet = {
-  ask: () => tellWorkers(ASK, undefined),
-  connected() {
-    const workers = Object.values(loadCluster().workers ?? {});
-    return new Map(workers.flatMap((worker) => (worker?.isConnected() ? [[worker.process.pid ?? 0, worker.id]] : [])));
-  },
-};
+const cluster: Fleet = { ask: () => tellWorkers(ASK, undefined), connected: connectedWorkers };
 
-/** Decides which process serves the admin port: this one, or the primary for all of its workers. */
+/** Decides which process serves the admin port: the primary, for all of its workers, or this one if it is nobody's worker. */
 export function createAdmin(snapshot: () => AgentSnapshot, reporter: Reporter): Admin {
   const workers = new Workers(cluster, backgroundClock);
   let wanted: AdminSettings | undefined;
@@ -36,10 +30,13 @@ export function createAdmin(snapshot: () => AgentSnapshot, reporter: Reporter): 
   let link: PrimaryLink | undefined;
   let site: Site | undefined;
   let stopped = false;
+  /** The primary only keeps the counts of a `rateLimiter`, and has no agent to serve the port. */
+  let alone = false;
 
-  onWorkerMessage(REPORT, (body: AgentSnapshot, pid) => workers.receive(pid, body));
-  onWorkerMessage(ENROL, (body: { settings?: AdminSettings }, pid) => {
-    workers.enrol(pid, body.settings);
+  onWorkerMessage(CAN_SERVE, () => true);
+  onWorkerMessage(REPORT, (body: AgentSnapshot, { key }) => workers.receive(key, body));
+  onWorkerMessage(ENROL, (body: { settings?: AdminSettings }, { key }) => {
+    workers.enrol(key, body.settings);
     settle();
   });
 
@@ -51,19 +48,22 @@ export function createAdmin(snapshot: () => AgentSnapshot, reporter: Reporter): 
       site = undefined;
       return;
     }
-    if (link) reporter.log('warn', 'admin', "the cluster's primary has no agent, so the admin port shows one worker");
+    if (alone)
+      reporter.log('warn', 'admin', 'the primary has not started its agent, so the admin port shows one worker');
     site ??= openSite(() => workers.survey(snapshot), reporter);
     site.configure(settings);
   }
 
   function settle(): void {
-    if (wanted && !link && (link = primaryLink())) {
+    if (wanted && !link && (link = primaryLink(reporter))) {
       link.on(ASK, () => guarded(reporter, 'admin', () => handedOver && link?.send(REPORT, snapshot())));
-      void link.greeted.then(() => guarded(reporter, 'admin', settle));
+      void link.ask<boolean | undefined>(CAN_SERVE, undefined).then((canServe) => {
+        alone = !canServe;
+        guarded(reporter, 'admin', settle);
+      });
     }
-    if (link?.hasAgent && handedOver !== wanted) link.send(ENROL, { settings: (handedOver = wanted) });
-    const servesItself = !stopped && (!link || link.hasAgent === false);
-    serve(servesItself ? (workers.settings ?? wanted) : undefined);
+    if (link && handedOver !== wanted) link.declare(ENROL, { settings: (handedOver = wanted) });
+    serve(stopped ? undefined : (workers.settings ?? (!link || alone ? wanted : undefined)));
   }
 
   return {

@@ -22,7 +22,7 @@ export class Monitor {
   readonly #clock: Pick<Clock, 'now' | 'wallNow'>;
   readonly #history: Sample[] = [];
   readonly #recent: { atMs: number; readings: Readings }[] = [];
-  #knownWorkers = new Set<number>();
+  #knownWorkers = new Set<string>();
   #state: Status['state'] | undefined;
   #since = 0;
 
@@ -86,12 +86,12 @@ export class Monitor {
 
   /** A worker's first report may count hours of traffic, which must not be charted as one second's. */
   #meetWorkers({ workers }: Survey): void {
-    for (const { pid, snapshot } of workers) {
-      if (this.#knownWorkers.has(pid)) continue;
+    for (const { pid, id, snapshot } of workers) {
+      if (this.#knownWorkers.has(`${pid} ${id}`)) continue;
       const brought = measure(snapshot);
       for (const { readings } of this.#recent) readings.include(brought, 'counts');
     }
-    this.#knownWorkers = new Set(workers.map(({ pid }) => pid));
+    this.#knownWorkers = new Set(workers.map(({ pid, id }) => `${pid} ${id}`));
   }
 
   #headline(survey: Survey): Pick<Status, 'state' | 'summary' | 'since'> {

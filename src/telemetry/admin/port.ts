@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { exclude } from '../../attach/hooks.ts';
 import type { Reporter } from '../../base/reporter.ts';
+import { exclude } from '../../platform/own-servers.ts';
 
 export interface AdminPort {
   /** Tries to listen, unless it already does. */

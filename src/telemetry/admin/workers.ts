@@ -1,4 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
+import type { Worker } from '../../cluster/primary.ts';
 import type { AdminSettings } from '../../policy/sections/admin.ts';
 import type { MetricName } from '../metrics/catalogue.ts';
 import { measure } from '../metrics/measure.ts';
@@ -15,8 +16,7 @@ const ENDED_NAMES = [
 ] as const;
 
 export interface Fleet {
-  /** The cluster's id of each connected worker, by its pid. */
-  connected(): ReadonlyMap<number, number>;
+  connected(): readonly Pick<Worker, 'key' | 'id' | 'pid' | 'isSelf'>[];
   /** Asks every worker for a report. */
   ask(): void;
 }
@@ -26,7 +26,7 @@ interface Member {
   report?: { readonly snapshot: AgentSnapshot; readonly readings: Readings; readonly atMs: number };
 }
 
-/** In a cluster's primary: the workers that want the admin port, and what each last reported. */
+/** In a primary: the workers that want the admin port, and what each last reported. */
 export class Workers {
   readonly #fleet: Fleet;
   readonly #clock: Clock;
@@ -46,40 +46,47 @@ export class Workers {
     return this.#members.values().next().value?.settings;
   }
 
-  enrol(pid: number, settings: AdminSettings | undefined): void {
-    if (settings) this.#members.set(pid, { ...this.#members.get(pid), settings });
-    else this.#members.delete(pid);
+  enrol(key: number, settings: AdminSettings | undefined): void {
+    if (settings) this.#members.set(key, { ...this.#members.get(key), settings });
+    else this.#members.delete(key);
   }
 
-  receive(pid: number, snapshot: AgentSnapshot): void {
-    const member = this.#members.get(pid);
+  receive(key: number, snapshot: AgentSnapshot): void {
+    const member = this.#members.get(key);
     if (member) member.report = { snapshot, readings: measure(snapshot), atMs: this.#clock.now() };
-    this.#awaited.delete(pid);
+    this.#awaited.delete(key);
     if (this.#awaited.size === 0) this.#round?.end();
   }
 
   async survey(ownSnapshot: () => AgentSnapshot): Promise<Survey> {
-    const ids = this.#members.size > 0 ? this.#fleet.connected() : new Map<number, number>();
-    for (const [pid, { report }] of this.#members) {
-      if (ids.has(pid)) continue;
+    const connected = new Map(this.#fleet.connected().map((worker) => [worker.key, worker]));
+    for (const [key, { report }] of this.#members) {
+      if (connected.has(key)) continue;
       if (report) this.#keepCounts(report.readings);
-      this.#members.delete(pid);
+      this.#members.delete(key);
     }
     if (this.#members.size > 0) await this.#askAll();
 
     const own = ownSnapshot();
     const workers: WorkerReport[] = [];
-    const idle = this.#members.size > 0 && own.traffic.length === 0;
-    const readings = idle ? new Readings() : measure(own);
+    const ownIsWorker = [...this.#members.keys()].some((key) => connected.get(key)?.isSelf);
+    const idle = !ownIsWorker && this.#members.size > 0 && own.traffic.length === 0;
+    const readings = idle || ownIsWorker ? new Readings() : measure(own);
     // An idle primary's signals and policy say nothing about the service, but its faults do.
     if (idle) readings.include(measure(own), 'counts');
     readings.include(this.#ended);
-    for (const [pid, { report }] of this.#members) {
-      if (!report) continue;
+    for (const [key, { report }] of this.#members) {
+      const worker = connected.get(key);
+      if (!report || !worker) continue;
       readings.include(report.readings);
-      workers.push({ id: ids.get(pid) ?? 0, pid, ageMs: this.#clock.now() - report.atMs, snapshot: report.snapshot });
+      workers.push({
+        id: worker.id,
+        pid: worker.pid,
+        ageMs: this.#clock.now() - report.atMs,
+        snapshot: report.snapshot,
+      });
     }
-    return { own, workers: workers.sort((a, b) => a.id - b.id), readings };
+    return { own, ownIsWorker, workers: workers.sort((a, b) => a.id - b.id), readings };
   }
 
   /** Call it while the worker is still a member, so that its routes stay for the worker that replaces it. */
