@@ -2,7 +2,7 @@ import type { Link } from '../base/chain.ts';
 import type { Priority } from '../base/priority.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { WhenBusy } from '../policy/policy.ts';
-import type { Place } from '../queue/fair-queue.ts';
+import type { Place } from '../queue/flow.ts';
 import type { Waiter } from '../queue/waiter.ts';
 import { type FixedLimiter, type Limiter, TENURE, type Tenure } from './limiter.ts';
 import type { QuotaClaim } from './quotas/quotas.ts';
@@ -131,6 +131,10 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
 
   get queuedAt(): Limiter | undefined {
     return this.#wait?.limiter;
+  }
+
+  get place(): Place<QueuedPermit> | undefined {
+    return this.#wait?.place;
   }
 
   get startedAt(): number {

@@ -40,8 +40,6 @@ export interface Handle {
 
 /** One object serves all work of one kind. */
 export interface Transport<Exchange> {
-  /** Whether many pieces of work wait on one connection at once. */
-  readonly multiplexed?: boolean;
   /** Runs the app's handler, whose exceptions pass through the engine untouched. */
   start(exchange: Exchange, terms: Terms): void;
   /** `redirect` is where to send the client instead, if the policy says so. */

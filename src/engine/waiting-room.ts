@@ -2,8 +2,10 @@ import { rankOf } from '../base/priority.ts';
 import type { Reason, Refusal } from '../base/refusal.ts';
 import { guarded } from '../base/reporter.ts';
 import type { Policy } from '../policy/policy.ts';
+import { untilTurnMs } from '../queue/turns.ts';
 import type { Host } from './host.ts';
 import type { Limiter } from './limiter.ts';
+import { Parties } from './parties.ts';
 import type { Permit } from './permit.ts';
 import type { Recorder } from './recorder.ts';
 
@@ -15,7 +17,6 @@ const LEAST_REFUSAL_BATCH = 32;
 const LEAST_COST_MS = 0.05;
 /** Work that may not need what it waits for goes ahead of all that is likely to be shed, and waits less than any client. */
 const DOUBTED = { rank: rankOf('high'), waitMs: 800 };
-const STREAMS = {};
 
 /** Holds work that cannot start yet, says who goes next, and turns away what has waited too long. */
 export class WaitingRoom {
@@ -24,10 +25,12 @@ export class WaitingRoom {
   bounds: Policy['queue'];
   readonly #host: Host;
   readonly #recorder: Recorder;
+  readonly #parties: Parties;
 
   constructor(host: Host, recorder: Recorder, bounds: Policy['queue']) {
     this.#host = host;
     this.#recorder = recorder;
+    this.#parties = new Parties(host.random);
     this.bounds = bounds;
   }
 
@@ -44,7 +47,10 @@ export class WaitingRoom {
       this.shed(loser, 'queue-full', now, limiter);
       if (loser === permit) return;
     }
-    const { caller, route, rules } = permit;
+    const { request, route, rules } = permit;
+    const wallNow = this.#host.loop.wallNow();
+    const caller = request && this.#parties.caller(permit.caller, wallNow);
+    const visitor = request && limiter.queue.strained ? this.#parties.visitor(request, caller!, wallNow) : undefined;
     const maxWaitMs = rules.maxWaitMs ?? this.bounds.maxWaitMs;
     const costMs = LEAST_COST_MS + limiter.costMs(route);
     const doubted = limiter.doubts?.(permit) === true;
@@ -52,9 +58,7 @@ export class WaitingRoom {
       ? { rank: Math.min(permit.rank, DOUBTED.rank), patient: true, maxWaitMs: DOUBTED.waitMs }
       : { rank: permit.rank, patient: rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined, maxWaitMs };
     if (!permit.waiting) permit.wait(this.#host.captureScope());
-    // Routes take turns, but the streams of one connection keep their order until the queue is strained.
-    const line = permit.transport.multiplexed && limiter.queue.calm ? STREAMS : route;
-    permit.enqueue(limiter, { permit, caller, route: line, costMs, doubted, queuedAt: now, ...terms }, now);
+    permit.enqueue(limiter, { permit, caller, visitor, route, costMs, doubted, queuedAt: now, ...terms }, now);
     this.limiters.add(limiter);
     this.#limitWait(permit, maxWaitMs, now);
   }
@@ -110,9 +114,13 @@ export class WaitingRoom {
     this.#recorder.refuse(permit.route, permit.rank, 'client-left', 'refused', now - permit.arrivedAt);
   }
 
-  /** The retry time is jittered, so that those refused together do not return together. */
+  /** A caller that is out of turn is told when its turn begins. Others' times are jittered, so that they do not return together. */
   shed(permit: Permit, reason: Reason, now: number, overloaded?: Limiter): false {
-    const retryAfterMs = 1000 * (1 + Math.floor(this.#host.random() * 4));
+    const { place } = permit;
+    const retryAfterMs =
+      place?.standing === 'out-of-turn'
+        ? untilTurnMs(place.position)
+        : 1000 * (1 + Math.floor(this.#host.random() * 4));
     return this.refuse(permit, { reason, retryAfterMs }, now, overloaded);
   }
 

@@ -1,156 +1,149 @@
-import { Chain, type Link } from '../base/chain.ts';
-import type { Waiter } from './waiter.ts';
+import { Chain } from '../base/chain.ts';
+import { type Account, Accounts } from './accounts.ts';
+import { chargeFor, Flow, Place } from './flow.ts';
+import { Precedence, RoundRobin } from './round-robin.ts';
+import { Cutoff, ROUND_MS } from './turns.ts';
+import type { Party, Waiter } from './waiter.ts';
 
-/** Callers with a backlog get at least one part in this many, however many newcomers there are. */
-const BACKLOG_TURN = 16;
 const MOST_SPARED = 32;
 const HANDFUL = 4;
+/** Refusing work that costs less than this share of the mean saves too little to spoil a visit for. */
+const CHEAP_SHARE = 1 / 4;
+const COST_MEMORY = 64;
+const LEAST_GRACE_MS = 1000;
 
-/** One caller's work on one route, oldest first. */
-interface Line<W> {
-  readonly route: object;
-  readonly waiters: Chain<W>;
-  credit: number;
-}
-
-interface Flow<W> {
-  readonly caller: string;
-  /** Few, so an array beats a map. The first has the turn. */
-  readonly lines: Line<W>[];
-  credit: number;
-  list: Chain<Flow<W>>;
-  link: Link<Flow<W>> | undefined;
-}
-
-/** Where a waiter stands, so that it can leave in constant time. */
-export interface Place<W> {
-  readonly flow: Flow<W>;
-  readonly line: Line<W>;
-  readonly inLine: Link<W>;
-  readonly byAge: Link<W>;
-}
+const noPrice = (): number => 0;
 
 /**
- * The waiters of one priority. Deficit round robin over callers, then over each caller's routes, gives
- * max-min shares of cost. A caller with one cheap request goes ahead of those with a backlog.
- * It keeps nothing for a caller that has nothing waiting.
+ * The waiters of one priority. Callers get equal shares of cost. Under strain that would cost every visitor a request,
+ * so light callers then go first, as one crowd whose members take turns. So do the visitors within a heavy caller's share.
  */
 export class FairQueue<W extends Waiter> {
-  /** Oldest first. */
-  readonly impatient = new Chain<W>();
-  readonly patient = new Chain<W>();
-  readonly #flows = new Map<string, Flow<W>>();
-  readonly #newcomers = new Chain<Flow<W>>();
-  readonly #backlogged = new Chain<Flow<W>>();
+  /** Oldest first. Each waiter is in one of the three, by how long it may wait under overload. */
+  readonly impatient = new Chain<Place<W>>();
+  readonly inTurn = new Chain<Place<W>>();
+  readonly patient = new Chain<Place<W>>();
+  readonly #crowd = new Flow<W>();
+  readonly #flows = new RoundRobin<number | undefined, Flow<W>>();
+  readonly #precedence = new Precedence();
+  readonly #accounts = new Accounts();
+  /** Of those that share. */
   #lines = 0;
   #totalCost = 0;
   #meanCost = 0;
-  /** What newcomers have been served since a backlog last was. */
-  #newcomersCost = 0;
+  #costs = 0;
+
+  constructor() {
+    this.#crowd.cutoff = new Cutoff();
+  }
 
   get size(): number {
-    return this.impatient.size + this.patient.size;
+    return this.impatient.size + this.inTurn.size + this.patient.size;
   }
 
   get meanCostMs(): number {
     return this.#meanCost;
   }
 
-  add(waiter: W): Place<W> {
-    this.#meanCost += (waiter.costMs - this.#meanCost) * (this.size === 0 ? 1 : 1 / 16);
-    let flow = this.#flows.get(waiter.caller);
-    if (!flow) {
-      flow = { caller: waiter.caller, lines: [], credit: this.#quantum, list: this.#newcomers, link: undefined };
-      flow.link = this.#newcomers.push(flow);
-      this.#flows.set(flow.caller, flow);
-    } else if (flow.list === this.#newcomers) this.#sendToBack(flow);
+  /** Undefined if it is empty. */
+  get oldest(): W | undefined {
+    return older(older(this.impatient.first?.item.waiter, this.inTurn), this.patient);
+  }
 
-    let line = flow.lines.find((candidate) => candidate.route === waiter.route);
-    if (!line) {
-      flow.lines.push((line = { route: waiter.route, waiters: new Chain<W>(), credit: this.#quantum }));
-      this.#lines++;
+  /** `intervalMs` is the time between starts. */
+  add(waiter: W, strained: boolean, intervalMs: number): Place<W> {
+    this.#costs = this.size === 0 ? 1 : Math.min(this.#costs + 1, COST_MEMORY);
+    this.#meanCost += (waiter.costMs - this.#meanCost) / this.#costs;
+    const place = this.#place(waiter, strained, intervalMs);
+    place.flow.add(place, this.#quantum);
+    place.byAge = this.#ageGroupOf(place).push(place);
+    if (place.standing !== 'sharing') return place;
+    if (place.line.size === 1 && this.#lines++ === 0) this.#totalCost = 0;
+    this.#totalCost += waiter.costMs;
+    return place;
+  }
+
+  remove(place: Place<W>, served: boolean, now: number): void {
+    const { flow, waiter, account } = place;
+    this.#ageGroupOf(place).remove(place.byAge);
+    flow.remove(place);
+    if (flow.size === 0 && flow !== this.#crowd) this.#flows.delete(waiter.caller?.id);
+    if (served && account) {
+      account.servedAt = now;
+      flow.cutoff!.learn(place.share);
     }
-    this.#totalCost = (this.size === 0 ? 0 : this.#totalCost) + waiter.costMs;
-    const byAge = (waiter.patient ? this.patient : this.impatient).push(waiter);
-    return { flow, line, inLine: line.waiters.push(waiter), byAge };
+    if (place.standing !== 'sharing') return;
+    if (place.line.size === 0) this.#lines--;
+    this.#totalCost -= waiter.costMs;
   }
 
-  remove({ flow, line, inLine, byAge }: Place<W>): void {
-    (byAge.item.patient ? this.patient : this.impatient).remove(byAge);
-    line.waiters.remove(inLine);
-    this.#totalCost -= byAge.item.costMs;
-    if (line.waiters.size > 0) return;
-    this.#lines--;
-    flow.lines.splice(flow.lines.indexOf(line), 1);
-    if (flow.lines.length > 0) return;
-    flow.list.remove(flow.link!);
-    this.#flows.delete(flow.caller);
-  }
-
-  /** The oldest impatient waiter that joined before `time` and whose line holds at least its share of the queue. */
+  /** The oldest impatient waiter that joined before `time`, and is out of turn or in a line that holds at least its share. */
   excessBefore(time: number): W | undefined {
     let link = this.impatient.first;
-    for (let looked = 0; link && link.item.queuedAt < time && looked < MOST_SPARED; looked++, link = link.next) {
-      const { caller, route, costMs } = link.item;
-      const line = this.#flows.get(caller)!.lines.find((candidate) => candidate.route === route)!;
+    for (let looked = 0; link && link.item.waiter.queuedAt < time && looked < MOST_SPARED; looked++, link = link.next) {
+      const { waiter, standing, line } = link.item;
+      if (standing === 'out-of-turn') return waiter;
       // Among a few lines, a handful of waiters is chance and not greed.
-      if (line.waiters.size <= HANDFUL && this.#lines <= 2 * HANDFUL) continue;
-      if (line.waiters.size * costMs >= (0.75 * this.#totalCost) / this.#lines) return link.item;
+      if (line.size <= HANDFUL && this.#lines <= 2 * HANDFUL) continue;
+      if (line.size * waiter.costMs >= (0.75 * this.#totalCost) / this.#lines) return waiter;
     }
     return undefined;
   }
 
-  /**
-   * Picks the next waiter and charges its caller; the queue must not be empty. A line whose oldest
-   * joined before `staleBefore` cannot all be served, so its newest goes first, while it is still useful.
-   */
+  /** Picks the next waiter and charges its caller. The queue must not be empty. */
   choose(staleBefore: number): W {
-    const waiting = this.#backlogged.first?.item.lines[0]!.waiters.first!.item;
-    const backlogTurn = waiting && this.#newcomersCost > BACKLOG_TURN * waiting.costMs;
-    for (;;) {
-      const flow = (backlogTurn ? undefined : this.#nextNewcomer(staleBefore)) ?? this.#backlogged.first!.item;
-      const line = this.#nextLine(flow);
-      const oldest = line.waiters.first!.item;
-      const waiter = !oldest.patient && oldest.queuedAt < staleBefore ? line.waiters.last!.item : oldest;
-      const cost = this.#charge(oldest);
-      if (flow.credit >= cost) {
-        flow.credit -= cost;
-        line.credit -= cost;
-        this.#newcomersCost = waiting && flow.list === this.#newcomers ? this.#newcomersCost + cost : 0;
-        return waiter;
-      }
-      flow.credit += this.#quantum;
-      this.#sendToBack(flow);
-    }
+    const quantum = this.#quantum;
+    const heavy = this.#precedence.minorGoes(this.#crowd.size > 0, this.#flows.size > 0);
+    const waiter = (heavy ? this.#flows.next(quantum, noPrice) : this.#crowd).choose(quantum, staleBefore);
+    if (heavy) this.#flows.charge(chargeFor(waiter, quantum));
+    this.#precedence.charge(heavy, chargeFor(waiter, quantum));
+    return waiter;
   }
 
   get #quantum(): number {
     return 1.5 * this.#meanCost;
   }
 
-  /** Capped, which bounds the rounds that one choice can take. */
-  #charge(waiter: W): number {
-    return Math.min(waiter.costMs, 32 * this.#quantum);
+  #ageGroupOf({ waiter, standing }: Place<W>): Chain<Place<W>> {
+    if (waiter.patient) return this.patient;
+    return standing === 'in-turn' ? this.inTurn : this.impatient;
   }
 
-  #nextNewcomer(staleBefore: number): Flow<W> | undefined {
-    const oldest = this.#newcomers.first?.item;
-    const waiter = oldest?.lines[0]!.waiters.first!.item;
-    return waiter && !waiter.patient && waiter.queuedAt < staleBefore ? this.#newcomers.last!.item : oldest;
+  #place(waiter: W, strained: boolean, intervalMs: number): Place<W> {
+    const { caller, visitor } = waiter;
+    const account = caller && this.#charge(caller, waiter, intervalMs);
+    if (strained && account?.light) return this.#takeTurn(waiter, this.#crowd, caller!, account, intervalMs);
+    const flow = this.#flows.get(caller?.id) ?? this.#flows.add(caller?.id, new Flow(), this.#quantum);
+    // While all will be served, a caller's requests keep their order.
+    if (!strained) return new Place(waiter, flow, 'sharing', undefined);
+    const visitorAccount = account && visitor && this.#charge(visitor, waiter, intervalMs);
+    if (!visitorAccount?.light) return new Place(waiter, flow, 'sharing', waiter.route);
+    flow.cutoff ??= account!.cutoff ??= new Cutoff();
+    return this.#takeTurn(waiter, flow, visitor!, visitorAccount, intervalMs);
   }
 
-  #nextLine({ lines }: Flow<W>): Line<W> {
-    for (;;) {
-      const line = lines[0]!;
-      if (line.credit >= this.#charge(line.waiters.first!.item)) return line;
-      line.credit += this.#quantum;
-      if (lines.length > 1) lines.push(lines.shift()!);
-    }
+  #charge({ id }: Party, waiter: W, intervalMs: number): Account {
+    const account = this.#accounts.of(id);
+    account.charge(waiter.costMs / this.#meanCost, waiter.queuedAt, intervalMs);
+    return account;
   }
 
-  #sendToBack(flow: Flow<W>): void {
-    flow.list.remove(flow.link!);
-    flow.list = this.#backlogged;
-    flow.link = this.#backlogged.push(flow);
+  #takeTurn(waiter: W, flow: Flow<W>, { id, position }: Party, account: Account, intervalMs: number): Place<W> {
+    const now = waiter.queuedAt;
+    const cutoff = flow.cutoff!;
+    const share = cutoff.share(now, intervalMs);
+    const inTurn = position < share;
+    // A visit under way may go on for as long again as a turn lasts.
+    const underWay = now - account.servedAt < Math.max(LEAST_GRACE_MS, cutoff.steadyShare * ROUND_MS);
+    const spared = !inTurn && (underWay || waiter.costMs < CHEAP_SHARE * this.#meanCost);
+    const place = new Place(waiter, flow, inTurn || spared ? 'in-turn' : 'out-of-turn', id);
+    place.position = position;
+    place.share = Math.max(share, position);
+    if (!spared) place.account = account;
+    return place;
   }
+}
+
+function older<W extends Waiter>(waiter: W | undefined, { first }: Chain<Place<W>>): W | undefined {
+  return first && (!waiter || first.item.waiter.queuedAt < waiter.queuedAt) ? first.item.waiter : waiter;
 }

@@ -2,10 +2,10 @@
 const BURST_MS = 100;
 /** A backlog that takes less than this to serve is harmless. */
 const HARMLESS_MS = 150;
-/** A spike shorter than this is served whole. */
-const SPIKE_MS = 400;
-/** Unless it has left this many waiting in half that time. Each holds a connection, and those cost the loop too. */
-const SURGE_WAITERS = 160;
+/** Nothing is refused until a waiter has waited nearly as long as the least patient clients do. */
+export const PATIENCE_MS = 750;
+/** A queue that has made no new high for this long is level or draining, so all of it can be served. */
+const LEVEL = { ms: 500, starts: 16 };
 /** Short waits empty the queue now and then. That ends no overload that has refused work this recently. */
 const GAP_MS = 200;
 const GROWTH_MEMORY = 128;
@@ -17,14 +17,16 @@ const GROWTH_MEMORY = 128;
 export class OverloadDetector {
   /** `straining` reorders the queue. `overloaded` also shortens the waits. */
   state: 'calm' | 'straining' | 'overloaded' = 'calm';
+  overloadedAt = 0;
   /** Whatever joins before then is one burst. */
   burstUntil = 0;
   #since = 0;
   #joined = 0;
   #served = 0;
   #peak = 0;
+  #peakAt = 0;
   #servedAt = 0;
-  #lostAt = 0;
+  #lostAt = -Infinity;
   #gapMs = 0;
   /** Of the latest joins and starts, the share by which joins outnumber starts. */
   #growth = 0;
@@ -48,6 +50,8 @@ export class OverloadDetector {
       this.#servedAt = now;
       this.#growth += (-1 - this.#growth) / GROWTH_MEMORY;
     }
+    const level = now - this.#peakAt > Math.max(LEVEL.ms, LEVEL.starts * this.#gapMs);
+    if (level && this.state === 'straining') this.state = 'calm';
   }
 
   /** The mean time between starts, of late. */
@@ -55,19 +59,24 @@ export class OverloadDetector {
     return this.#served === 0 ? now - this.#since : this.#gapMs;
   }
 
-  join(now: number): void {
+  /** `oldestAt` is when the longest waiter joined. */
+  join(now: number, oldestAt: number): void {
     // Those who gave up or timed out still count: they are demand that was not met.
     const unmet = ++this.#joined - this.#served;
     const ageMs = now - this.#since;
     this.#growth += (1 - this.#growth) / GROWTH_MEMORY;
     if (ageMs < BURST_MS || now < this.burstUntil) this.#peak = Math.max(this.#peak, unmet);
-    if (ageMs < HARMLESS_MS || unmet <= this.#peak * 1.05 + 2 || this.state === 'overloaded') return;
+    const bound = this.state === 'calm' ? this.#peak * 1.05 + 2 : this.#peak;
+    if (ageMs < HARMLESS_MS || unmet <= bound || this.state === 'overloaded') return;
     this.#peak = unmet;
+    this.#peakAt = now;
     if (unmet < 8 || unmet * this.intervalMs(now) < HARMLESS_MS) return;
     // Slow handlers queue for long by chance alone, so the excess must be more than chance explains.
     const beyondChance = unmet >= Math.min(25, 3 * Math.sqrt(this.#joined));
-    this.state =
-      ageMs >= (unmet >= SURGE_WAITERS ? SPIKE_MS / 2 : SPIKE_MS) && beyondChance ? 'overloaded' : 'straining';
+    // Waiters with short deadlines leave before they grow old.
+    const waitedMs = now - this.#lostAt < GAP_MS ? ageMs : now - oldestAt;
+    this.state = waitedMs >= PATIENCE_MS && beyondChance ? 'overloaded' : 'straining';
+    this.overloadedAt = now;
   }
 
   #restart(now: number, size: number): void {

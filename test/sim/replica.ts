@@ -81,7 +81,7 @@ export class Replica {
       method: 'GET',
       url: call.path,
       headers: call.headers ?? {},
-      socket: { remoteAddress: '127.0.0.1' },
+      socket: { remoteAddress: call.address ?? '127.0.0.1' },
     };
     this.post(() => {
       this.burn(READ_MS);
@@ -100,7 +100,10 @@ export class Replica {
       };
       call.handle(this, done, { usage: terms.usage, rank: terms.rank, call });
     },
-    refuse: (call) => this.#answer(call, 503),
+    refuse: (call, _terms, { retryAfterMs }) => {
+      if (call.record) call.record.retryAfterMs = retryAfterMs;
+      this.#answer(call, 503);
+    },
   };
 
   #answer(call, status) {

@@ -39,22 +39,30 @@ export class World {
 
   /** Offers Poisson arrivals for `ms`, and returns when that time has passed. */
   offer(perSecond, ms, mix, client = {}) {
+    this.repeat(perSecond, ms, () => {
+      let pick = this.random();
+      this.send(mix.find(({ share }) => (pick -= share) < 0) ?? mix.at(-1), client);
+    });
+    this.pass(ms);
+  }
+
+  /** Arranges for `task` to run at Poisson times during the next `ms`. */
+  repeat(perSecond, ms, task) {
     const endsAt = this.clock.time + ms;
     const next = () => {
       const gapMs = (-Math.log(1 - this.random()) * 1000) / perSecond;
       if (this.clock.time + gapMs >= endsAt) return;
       this.clock.after(gapMs, () => {
-        let pick = this.random();
-        this.send(mix.find(({ share }) => (pick -= share) < 0) ?? mix.at(-1), client);
+        task();
         next();
       });
     };
     next();
-    this.pass(ms);
   }
 
-  send(kind, { timeoutMs = Infinity, retries = 0, retryMs = 100, afterwards } = {}) {
-    const replica = Math.floor(this.random() * this.replicas.length);
+  /** `afterwards` gets the request's record. */
+  send(kind, { timeoutMs = Infinity, retries = 0, retryMs = 100, afterwards, replica } = {}) {
+    replica ??= Math.floor(this.random() * this.replicas.length);
     const record = { at: this.clock.time, path: kind.path, kind, replica, status: 0, ms: Infinity };
     this.calls.push(record);
     const attempt = (left) => {
@@ -64,9 +72,10 @@ export class World {
         if (status !== 200 && left > 0) return void this.clock.after(retryMs, () => attempt(left - 1));
         record.status = status;
         if (status !== 0) record.ms = now - record.at;
-        if (afterwards) this.clock.after(now - this.clock.time, afterwards);
+        if (afterwards) this.clock.after(now - this.clock.time, () => afterwards(record));
       };
-      const call = { path: kind.path, headers: kind.headers, handle: kind.handle, gone: false, answer, record };
+      const { path, headers, address, handle } = kind;
+      const call = { path, headers, address, handle, gone: false, answer, record };
       const giveUp = () => {
         answer(0, this.clock.time);
         call.gone = true;

@@ -56,7 +56,6 @@ function runListeners(exchange: Http2Exchange, watcher: GrpcJsWatcher): void {
 
 function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transport<Http2Exchange> {
   return {
-    multiplexed: true,
     progress: (exchange) => exchange.progress,
     received: (exchange) => exchange.received(),
     gaveUp: (exchange) => exchange.gaveUp,
