@@ -131,10 +131,13 @@ test('a session gives its socket, and a stream says that its data has all come',
 test("a reset is carried out through the stream's own methods", async () => {
   const { client, stream } = await openStream({ ':method': 'GET' });
   const calls = [];
-  for (const name of ['emit', 'end', 'destroy']) stream[name] = (first) => calls.push([name, first, stream.closed]);
+  const names = ['setTimeout', 'emit', 'end', 'destroy'];
+  for (const name of names) stream[name] = (first) => calls.push([name, first, stream.closed]);
   client.close(http2.constants.NGHTTP2_CANCEL);
-  await vi.waitFor(() => expect(calls.map(String)).toEqual(['emit,aborted,true', 'end,,true', 'destroy,,true']));
-  for (const name of ['emit', 'end', 'destroy']) delete stream[name];
+  await vi.waitFor(() =>
+    expect(calls.map(String)).toEqual(['setTimeout,0,true', 'emit,aborted,true', 'end,,true', 'destroy,,true']),
+  );
+  for (const name of names) delete stream[name];
   stream.destroy();
 });
 

@@ -22,9 +22,10 @@ export class Http2Exchange implements RequestFacts, Closable {
   streaming = false;
   /** Known only for a unary call of grpc-js. */
   handler: 'unknown' | 'not-called' | 'called' = 'unknown';
+  /** Set while it waits. */
+  held: HeldStream | undefined = undefined;
   #ending: Ending | undefined = undefined;
   #permit: Handle | undefined = undefined;
-  #held: HeldStream | undefined = undefined;
   readonly #deliver: Deliver;
   readonly #flags: number;
   #rawHeaders: string[] | undefined;
@@ -67,11 +68,11 @@ export class Http2Exchange implements RequestFacts, Closable {
   }
 
   get gaveUp(): boolean {
-    return this.#held?.gaveUp ?? false;
+    return this.held?.gaveUp ?? false;
   }
 
   get #hasArrived(): boolean {
-    return this.#held ? this.#held.whole : hasAllArrived(this.stream);
+    return this.held ? this.held.whole : hasAllArrived(this.stream);
   }
 
   /** A gRPC stream, or a client that expects 100 Continue, may send no more until it hears from the handler. */
@@ -79,12 +80,11 @@ export class Http2Exchange implements RequestFacts, Closable {
     const { stream, headers } = this;
     if (this.#hasArrived || !hasRoom(stream)) return undefined;
     if (isGrpc(headers) || headers.expect !== undefined || this.method === 'CONNECT') return undefined;
-    this.hold();
     return bodyReceived(stream);
   }
 
-  hold(): HeldStream {
-    return (this.#held ??= new HeldStream(this.stream));
+  hold(permit: Handle): void {
+    this.held = new HeldStream(this.stream, permit);
   }
 
   /** `permit` is to be finished when the handler ends. */
@@ -93,16 +93,17 @@ export class Http2Exchange implements RequestFacts, Closable {
   }
 
   start(): void {
-    const held = this.#held;
-    this.#held = undefined;
+    const held = this.held;
+    this.held = undefined;
     if (held) held.start(() => this.#toListeners());
     else this.#toListeners();
   }
 
   /** The app will never see the stream. */
   discard(): void {
-    this.#held?.discard();
-    this.#held = undefined;
+    if (this.held) this.held.discard();
+    else this.stream.on('error', () => {});
+    this.held = undefined;
   }
 
   #toListeners(): void {

@@ -28,10 +28,11 @@ export function gateHttp2(server: Server, attachment: Attachment): void {
   function admit(deliver: Deliver, ...args: unknown[]): boolean {
     const [stream, headers, flags, raw] = args as [Stream, IncomingHttpHeaders, number, string[]];
     // A stream passes from its session to its server, and an app may emit it again, or emit a mock.
-    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined || stream.destroyed) return deliver(...args);
+    if (!isWatched(stream) || !headers || stream[EXCHANGE] !== undefined) return deliver(...args);
     const exchange = (stream[EXCHANGE] = new Http2Exchange(deliver, stream, headers, flags, raw));
     const permit = engine.requests.admit(exchange, exchange, transport);
-    if (permit?.waiting) exchange.hold().permit = permit;
+    // One that has been reset already cannot be made to look open, and the engine drops it.
+    if (permit?.waiting && !stream.closed) exchange.hold(permit);
     return true;
   }
 
@@ -70,7 +71,6 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
     },
     refuse(exchange, { claim }, refusal, redirect) {
       const { stream } = exchange;
-      stream.on('error', ignore);
       exchange.discard();
       if (stream.closed || stream.destroyed) return;
       // Node then resets only this stream, without an error, which stops any upload. The session lives.
@@ -85,5 +85,3 @@ function streamTransport(attachment: Attachment, watcher: GrpcJsWatcher): Transp
     watch: (exchange, permit) => exchange.own(permit),
   };
 }
-
-function ignore(): void {}

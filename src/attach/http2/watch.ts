@@ -2,6 +2,7 @@
 // once the client has left. So the methods that the app calls report it.
 import type { Http2ServerResponse, OutgoingHttpHeaders } from 'node:http2';
 import { EXCHANGE, type Stream } from './exchange.ts';
+import { watchHeldStreams } from './held-stream.ts';
 
 type Method = (this: Stream, ...args: unknown[]) => unknown;
 type Methods = Record<'write' | 'end' | 'respond' | 'respondWithFile' | 'respondWithFD', Method>;
@@ -16,6 +17,7 @@ export function isWatched(stream: Stream | undefined): boolean {
   if (stream?.constructor?.name !== 'ServerHttp2Stream') return false;
   streamClass = stream.constructor;
   watchAnswers(inherited(stream));
+  watchHeldStreams(inherited(stream), (watched: Stream) => watched[EXCHANGE]?.held);
   return true;
 }
 
