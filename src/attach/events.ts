@@ -27,8 +27,9 @@ function interceptionOf(emitter: EventEmitter): Interception {
   if (known) return known;
   const byEvent = new Map<unknown, Interceptor>();
   const own = Object.hasOwn(emitter, 'emit') ? (emitter.emit as Emit) : undefined;
+  const inherited = Object.getPrototypeOf(emitter) as { emit: Emit };
   // Looked up each time, since a tracer may patch the prototype later.
-  const next = (): Emit => own ?? (Object.getPrototypeOf(emitter) as { emit: Emit }).emit;
+  const next = (): Emit => own ?? inherited.emit;
   defineMethod(emitter, 'emit', function emit(this: EventEmitter, ...args: unknown[]) {
     const interceptor = byEvent.get(args[0]);
     return interceptor ? interceptor(next(), args) : next().apply(this, args);
@@ -53,19 +54,23 @@ export function gateEvent(emitter: EventEmitter, event: string, gatekeeper: Gate
   const { byEvent, next: nextEmit } = interceptionOf(emitter);
   const toListeners: Deliver = (...args) => emitters.emit.call(emitter, event, ...args);
   const toWrappers: Deliver = (...args) => nextEmit().call(emitter, event, ...args);
-  const ask = (deliver: Deliver, _event?: unknown, ...args: unknown[]): boolean =>
-    gatekeeper(deliver, ...(args as never[]));
+  // A request has two arguments, and spreading them would be most of the gate's cost.
+  const ask = (deliver: Deliver, args: unknown[]): boolean =>
+    args.length === 3
+      ? gatekeeper(deliver, args[1] as never, args[2] as never)
+      : gatekeeper(deliver, ...(args.slice(1) as never[]));
   /** False once a wrapper has kept the event, to emit it later or never. Only from outside can that be gated. */
   let wrappersPassOn = true;
 
-  byEvent.set(event, (next, args) => {
-    if (next === emitters.emit || !wrappersPassOn || emitter.listenerCount(event) === 0)
-      return ask(toWrappers, ...args);
+  byEvent.set(event, (next, args) => (next === emitters.emit ? ask(toListeners, args) : askWithin(next, args)));
+
+  function askWithin(next: Emit, args: unknown[]): boolean {
+    if (!wrappersPassOn || emitter.listenerCount(event) === 0) return ask(toWrappers, args);
     let reached = false;
     const restore = divertListeners(emitter, event, (...passed) => {
       reached = true;
       restore();
-      ask(toListeners, event, ...passed);
+      ask(toListeners, [event, ...passed]);
     });
     try {
       return next.apply(emitter, args);
@@ -75,5 +80,5 @@ export function gateEvent(emitter: EventEmitter, event: string, gatekeeper: Gate
         wrappersPassOn = false;
       }
     }
-  });
+  }
 }

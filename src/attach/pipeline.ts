@@ -29,6 +29,7 @@ interface Line {
 }
 
 class InLine implements Waiter {
+  link: Waiter['link'] = undefined;
   readonly arrivedAt = backgroundClock.now();
   readonly line: Line;
   readonly request: IncomingMessage;
@@ -42,7 +43,7 @@ class InLine implements Waiter {
     this.line = line;
     this.request = request;
     this.response = response;
-    line.connection.waiters.add(this);
+    line.connection.add(this);
   }
 
   drop(): void {
@@ -63,7 +64,7 @@ class InLine implements Waiter {
 
 /** A graceful shutdown closes each connection on which the app sees no request. This one has some to come. */
 function closeAfterAnswers({ connection, socket }: Line, how: 'end' | 'destroy', close: () => void): void {
-  const last = [...connection.waiters].findLast(({ response }) => response)!.response!;
+  const last = connection.all().findLast(({ response }) => response)!.response!;
   last.shouldKeepAlive = false;
   last.once('finish', close);
   if (how === 'destroy') socket.once('close', backgroundClock.after(DESTROY_GRACE_MS, close));
@@ -111,7 +112,7 @@ function stopReading(line: Line): void {
   line.reading = 'stopping';
   setImmediate(() => {
     // After an upgrade, the socket's flow is the app's to set.
-    line.reading = [...line.connection.waiters].at(-1)?.response ? 'off' : 'on';
+    line.reading = line.connection.waiters.last?.item.response ? 'off' : 'on';
     if (line.reading === 'off') line.socket.pause();
   });
 }

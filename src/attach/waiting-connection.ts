@@ -1,6 +1,7 @@
 // Without the agent, a request reaches the app before anything that follows it on its connection. So while one
 // waits, the connection's end is held back, and is played once the app has had the request.
 import type { Socket } from 'node:net';
+import { Chain, type Link } from '../base/chain.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import { defineMethod } from './replace-method.ts';
 
@@ -14,6 +15,8 @@ const { setImmediate } = globalThis;
 
 /** A request that has arrived, and that the app has not been given. */
 export interface Waiter {
+  /** Its place on its connection, for as long as it waits. */
+  link: Link<Waiter> | undefined;
   /** Its connection has been destroyed, so it will never start. */
   drop(): void;
   /** The app is closing the connection, with `close`. Returns true to take that over. */
@@ -24,8 +27,8 @@ const connections = new Map<Socket, WaitingConnection>();
 
 /** A connection, for as long as requests on it wait. */
 export class WaitingConnection<W extends Waiter = Waiter> {
-  /** In order of arrival. */
-  readonly waiters = new Set<W>();
+  /** In order of arrival. A Set's discarded tables would keep ended requests alive through young collections. */
+  readonly waiters = new Chain<W>();
   /** When the client stopped sending, or failed. */
   leftAt = Infinity;
   readonly #socket: Socket;
@@ -43,7 +46,17 @@ export class WaitingConnection<W extends Waiter = Waiter> {
   }
 
   get first(): W | undefined {
-    return this.waiters.values().next().value;
+    return this.waiters.first?.item;
+  }
+
+  add(waiter: W): void {
+    waiter.link = this.waiters.push(waiter);
+  }
+
+  all(): W[] {
+    const all: W[] = [];
+    for (let link = this.waiters.first; link; link = link.next) all.push(link.item);
+    return all;
   }
 
   /** Holds back the client's departure, once for each way in which it shows. */
@@ -54,16 +67,20 @@ export class WaitingConnection<W extends Waiter = Waiter> {
 
   /** Call just before the waiter is started or refused. */
   remove(waiter: W): void {
-    if (!this.waiters.delete(waiter) || this.waiters.size > 0) return;
+    if (!waiter.link) return;
+    this.waiters.remove(waiter.link as Link<W>);
+    waiter.link = undefined;
+    if (this.waiters.size > 0) return;
     connections.delete(this.#socket);
     for (const play of this.#held?.values() ?? []) afterTurns(DEPARTURE_TURNS, play);
   }
 
   drop(): void {
-    const waiters = [...this.waiters];
-    this.waiters.clear();
-    connections.delete(this.#socket);
-    for (const waiter of waiters) waiter.drop();
+    this.#held = undefined;
+    for (const waiter of this.all()) {
+      this.remove(waiter);
+      waiter.drop();
+    }
   }
 }
 
@@ -83,11 +100,11 @@ export function dropWaiters(matches: (socket: Socket) => boolean): void {
 
 /** Settles once each request that waits now has been started or refused. Undefined if none waits. */
 export function presentWaitersDone(): Promise<void> | undefined {
-  const pending = [...connections.values()].flatMap(({ waiters }) => [...waiters].map((one) => ({ waiters, one })));
+  const pending = [...connections.values()].flatMap((connection) => connection.all());
   if (pending.length === 0) return undefined;
   return new Promise((resolve) => {
     (function check(): void {
-      if (pending.some(({ waiters, one }) => waiters.has(one))) foregroundClock.after(POLL_MS, check);
+      if (pending.some(({ link }) => link)) foregroundClock.after(POLL_MS, check);
       else resolve();
     })();
   });

@@ -40,6 +40,7 @@ export function watchHeldStreams(
 }
 
 export class HeldStream implements Waiter {
+  link: Waiter['link'] = undefined;
   readonly #permit: Handle;
   readonly #stream: ServerHttp2Stream;
   readonly #connection: WaitingConnection;
@@ -55,7 +56,7 @@ export class HeldStream implements Waiter {
     this.#permit = permit;
     this.#stream = stream;
     this.#connection = waitingConnectionOf(stream.session!);
-    this.#connection.waiters.add(this);
+    this.#connection.add(this);
   }
 
   get whole(): boolean {
