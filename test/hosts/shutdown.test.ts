@@ -9,7 +9,7 @@ const STYLES = ['close', 'stoppable', 'http-terminator', 'destroying idle socket
 test.for(STYLES)('queued requests are served, and the process then ends: %s', async (name, { skip }) => {
   requireInstalled({ name, installed }, skip);
   const policy = { routes: [{ match: '/', maxConcurrency: 2 }], queue: PATIENT };
-  const app = await startApp('test/hosts/heavy/shutdown.cjs', { args: [name, '8'], policy });
+  const app = await startApp('test/hosts/heavy/shutdown.cjs', { args: [name, '10'], policy });
   const { send } = clientOf(app.port);
   const answers = await Promise.all(times(10, () => send('/')));
   expect(answers.map(({ status, body }) => `${status} ${body}`)).toEqual(times(10, () => '200 done'));

@@ -4,9 +4,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, onTestFinished, vi } from 'vitest';
 import { Agent } from '../../../src/agent.ts';
-import { exclude } from '../../../src/attach/hooks.ts';
 import { loadPolicy } from '../../../src/config/load.ts';
 import { Dispatcher } from '../../../src/loop/dispatcher.ts';
+import { exclude } from '../../../src/platform/own-servers.ts';
 
 /** Longer than it takes all that a client has sent to be read, since client and server share one loop. */
 const WAIT_TURNS = 12;

@@ -58,7 +58,8 @@ const [style, expected] = process.argv.slice(2);
 STYLES[style]().then((server) => {
   console.log(`port ${server.address().port}`);
   const timer = setInterval(() => {
-    if (require('../../../dist/index.cjs').start().snapshot().queued < expected) return;
+    const { inFlight, queued } = require('../../../dist/index.cjs').start().snapshot();
+    if (inFlight + queued < expected) return;
     clearInterval(timer);
     stop();
     setTimeout(stopping, 20);
