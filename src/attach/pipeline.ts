@@ -9,13 +9,13 @@ import { gateEvent } from './events.ts';
 import { clientErrorHandler, serverOf } from './node-internals.ts';
 import { defineMethod } from './replace-method.ts';
 import { dropWaiters, gaveUp, type Waiter, WaitingConnection } from './waiting-connection.ts';
+import { setImmediate } from '../platform/timers.ts';
 
 /** With so many requests in line, the rest stay in the kernel, where TCP slows the sender. */
 const READ_AHEAD_REQUESTS = 64;
 /** How long the app's `destroy` waits for the answers to requests that it knew nothing of. */
 const DESTROY_GRACE_MS = 10_000;
 
-const { setImmediate } = globalThis;
 const { AsyncResource } = process.getBuiltinModule('node:async_hooks');
 /** It removes itself from a socket before it emits `clientError`, so it is taken earlier. */
 let onClientError: ReturnType<typeof clientErrorHandler>;

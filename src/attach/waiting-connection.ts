@@ -4,14 +4,13 @@ import type { Socket } from 'node:net';
 import { Chain, type Link } from '../base/chain.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import { defineMethod } from './replace-method.ts';
+import { setImmediate } from '../platform/timers.ts';
 
 /** A client that leaves this soon after its request never meant to wait, or has only closed its sending side. */
 const SEND_AND_CLOSE_MS = 50;
 /** Time for what came before the connection's end to be played: a body, then a stream's reset. */
 const DEPARTURE_TURNS = 3;
 const POLL_MS = 5;
-
-const { setImmediate } = globalThis;
 
 /** A request that has arrived, and that the app has not been given. */
 export interface Waiter {

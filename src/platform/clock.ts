@@ -1,8 +1,9 @@
 import { clamp } from '../base/clamp.ts';
 import type { Clock } from '../base/clock.ts';
+import { clearTimeout, setTimeout } from './timers.ts';
 
-// Taken once, so that an app's fake timers do not stop the agent, and to skip the global's getter.
-const { performance, setTimeout, clearTimeout } = globalThis;
+// Taken once, as the timers are.
+const { performance } = globalThis;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function realClock(holdsProcess: boolean): Clock {

@@ -1,8 +1,7 @@
 import type { Reporter } from '../base/reporter.ts';
 import type { Claim, Standing } from '../rate/ledger.ts';
 import { foregroundClock } from './clock.ts';
-
-const { setImmediate } = globalThis;
+import { setImmediate } from './timers.ts';
 
 export interface Route {
   /** The most claims in one `send`. */

@@ -1,7 +1,8 @@
 import type { EventLoop } from '../loop/event-loop.ts';
 import { backgroundClock, foregroundClock } from './clock.ts';
+import { setImmediate } from './timers.ts';
 
-const { performance, setImmediate } = globalThis;
+const { performance } = globalThis;
 
 /** `holding` says whether anyone waits on the engine, and so whether its timers must keep the process alive. */
 export function realEventLoop(holding: () => boolean): EventLoop {

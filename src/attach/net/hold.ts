@@ -1,9 +1,8 @@
 import type { Socket } from 'node:net';
+import { setImmediate } from '../../platform/timers.ts';
 
 /** Past this, the rest stays in the kernel, where TCP slows the sender. One read adds at most 64 KiB. */
 const READ_AHEAD_BYTES = 4096;
-
-const { setImmediate } = globalThis;
 
 /**
  * A socket that the app has not seen yet. It is read a little, since only reading shows that a client has left.
