@@ -6,10 +6,12 @@ runtime.noteImported();
 
 export const { start, classify, current, withPriority, guard, mayRetry, rateLimiter, batch, ShedError, PolicyError } =
   runtime;
-export const { watchPool } = runtime;
+export const { admit, background, watchPool } = runtime;
 export type ShedError = ShedErrorInstance;
 export type PolicyError = PolicyErrorInstance;
 
+export type { AdmitOptions } from './api/admit.ts';
+export type { BackgroundOptions } from './api/background.ts';
 export type { BatchCallOptions, Batched, BatchOptions } from './api/batch.ts';
 export type { Current } from './api/context.ts';
 export type { GuardOptions } from './api/guard-options.ts';

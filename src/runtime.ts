@@ -1,9 +1,10 @@
 // The process's one agent, and the public functions that reach it.
 import { Agent } from './agent.ts';
+import { admit } from './api/admit.ts';
+import { createBackground } from './api/background.ts';
 import { batch } from './api/batch.ts';
 import { current, withPriority } from './api/context.ts';
 import { createGuard } from './api/guard.ts';
-import type { Outbound } from './api/outbound.ts';
 import { rateLimiter } from './api/rate-limiter.ts';
 import { watchPool, type WatchPoolOptions } from './attach/pools/watch.ts';
 import { ShedError } from './base/refusal.ts';
@@ -74,11 +75,11 @@ function classify(classifier: Classifier): () => void {
   return () => use(classifiers.filter((other) => other !== classifier));
 }
 
-/** A guard needs the engine, but a script that uses one has not asked for its servers to be protected. */
-function outbound(): Outbound {
+/** Guards and jobs need the engine, but a script that uses them has not asked for its servers to be protected. */
+function active(): Agent {
   agent ??= createAgent(undefined);
   agent.activate();
-  return agent.outbound;
+  return agent;
 }
 
 /** Spends one retry from the budget of a guard or a listed host. False means: give up. */
@@ -97,7 +98,9 @@ const own = {
   classify,
   current,
   withPriority,
-  guard: createGuard(outbound),
+  admit,
+  background: createBackground(() => active().engine.jobs),
+  guard: createGuard(() => active().outbound),
   mayRetry,
   watchPool: (pool: unknown, options?: WatchPoolOptions): void =>
     watchPool((agent ??= createAgent(undefined)).queues, pool, options),

@@ -1,5 +1,6 @@
 import { parsePriority, PRIORITIES, type Priority } from '../base/priority.ts';
 import type { CallSlot } from '../engine/call-slot.ts';
+import type { Job } from '../engine/jobs.ts';
 import { type WorkContext, workContext } from '../platform/context.ts';
 
 /** What code can learn of the request, or the `withPriority` block, that it runs in. */
@@ -38,6 +39,14 @@ class Derived implements WorkContext {
     return this.#outer.usage;
   }
 
+  get deferral(): WorkContext['deferral'] {
+    return this.#outer.deferral;
+  }
+
+  get job(): Job | undefined {
+    return this.#outer.job;
+  }
+
   get degraded(): boolean {
     return this.#outer.degraded;
   }
@@ -56,6 +65,19 @@ export function detachedContext(priority: Priority): WorkContext {
   return new Derived(NO_REQUEST, priority);
 }
 
+/** A job outlives any request that began it, so it takes nothing from that request's context. */
+export function jobContext(job: Job, signal: AbortSignal | undefined): WorkContext {
+  return {
+    priority: 'low',
+    degraded: false,
+    deadlineAt: Infinity,
+    job,
+    get signal(): AbortSignal {
+      return signal ?? NO_REQUEST.signal;
+    },
+  };
+}
+
 /** Runs guarded work so that guards inside it know whose slot they may borrow. */
 export function runWithin<Result>(slot: CallSlot, work: () => Result): Result {
   const outer = workContext.getStore() ?? NO_REQUEST;
@@ -69,7 +91,11 @@ export function current(): Current {
 
 /** Runs `task` so that the guards, batches and outgoing calls in it have this priority, across awaits. */
 export function withPriority<Result>(priority: Priority, task: () => Result): Result {
-  const parsed = parsePriority(priority);
-  if (!parsed) throw new TypeError(`"${String(priority)}" is not a priority. Use ${PRIORITIES.join(', ')}.`);
-  return workContext.run(new Derived(workContext.getStore() ?? NO_REQUEST, parsed), task);
+  return workContext.run(new Derived(workContext.getStore() ?? NO_REQUEST, priorityFrom(priority)), task);
+}
+
+export function priorityFrom(value: unknown): Priority {
+  const priority = parsePriority(value);
+  if (!priority) throw new TypeError(`"${String(value)}" is not a priority. Use ${PRIORITIES.join(', ')}.`);
+  return priority;
 }

@@ -1,5 +1,5 @@
 // What a refused client is sent, over any version of HTTP.
-import { type Reason, REASONS, type Refusal, statusOf } from '../base/refusal.ts';
+import { type Reason, REASONS, type Refusal, retryAfterHeader, statusOf } from '../base/refusal.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { Policy } from '../policy/policy.ts';
 import { policyAnswer } from './policy-answer.ts';
@@ -29,12 +29,11 @@ function problem(refusal: Refusal): string {
 
 export function refusalAnswer(refusal: Refusal): Answer {
   const body = problem(refusal);
-  const seconds = Math.max(1, Math.ceil(Math.min(refusal.retryAfterMs, Number.MAX_SAFE_INTEGER) / 1000));
   // prettier-ignore
   const headers = [
     'content-type', 'application/problem+json',
     'content-length', String(Buffer.byteLength(body)),
-    'retry-after', String(seconds),
+    'retry-after', retryAfterHeader(refusal),
     'cache-control', 'no-store',
   ];
   return { status: statusOf(refusal), headers, body };

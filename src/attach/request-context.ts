@@ -32,19 +32,29 @@ export function emitWithin(context: WorkContext, emitter: EventEmitter): void {
 }
 
 export class RequestContext implements WorkContext {
-  readonly priority: Priority;
-  readonly degraded: boolean;
   readonly usage: Terms['usage'];
+  readonly deferral: Terms['deferral'];
+  readonly #priority: Priority;
+  readonly #degraded: boolean;
   readonly #expiresAt: number;
   readonly #closable: Closable;
   #controller: AbortController | undefined = undefined;
 
   constructor(work: Terms, closable: Closable) {
-    this.priority = work.priority;
-    this.degraded = work.degraded;
+    this.#priority = work.priority;
+    this.#degraded = work.degraded;
+    this.deferral = work.deferral;
     this.usage = work.usage;
     this.#expiresAt = work.deadlineAt;
     this.#closable = closable;
+  }
+
+  get priority(): Priority {
+    return this.deferral?.priority ?? this.#priority;
+  }
+
+  get degraded(): boolean {
+    return this.#degraded || this.deferral?.degraded === true;
   }
 
   /** Timers and pools that an app starts inside a request inherit its context, and must outlive its deadline. */

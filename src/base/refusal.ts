@@ -34,14 +34,22 @@ export class ShedError extends Error {
   readonly retryAfterMs: number;
   /** Express, Fastify and Koa answer an uncaught error with this status. */
   readonly statusCode: number;
+  readonly status: number;
+  /** They add these to the answer too. */
+  readonly headers: Record<string, string>;
 
   /** `subject` names the guard, host or batch that refused. */
   constructor(subject: string, refusal: Refusal) {
     super(`${subject} was refused. ${REASONS[refusal.reason]}`);
     this.reason = refusal.reason;
     this.retryAfterMs = refusal.retryAfterMs;
-    this.statusCode = statusOf(refusal);
+    this.status = this.statusCode = statusOf(refusal);
+    this.headers = { 'retry-after': retryAfterHeader(refusal) };
   }
+}
+
+export function retryAfterHeader({ retryAfterMs }: Refusal): string {
+  return String(Math.max(1, Math.ceil(Math.min(retryAfterMs, Number.MAX_SAFE_INTEGER) / 1000)));
 }
 
 export function statusOf(refusal: Refusal): 429 | 503 {

@@ -23,6 +23,7 @@ const PROXY_HEADERS = ['x-forwarded-for', 'x-request-start'];
 const CALLER_HEADERS = [PRIORITY_HEADER, 'x-envoy-expected-rq-timeout-ms', 'grpc-timeout'];
 const PRIORITY_SOURCES = {
   probe: 'a health probe',
+  deferred: 'until the app calls admit()',
   rule: 'from the rule',
   header: `from the ${PRIORITY_HEADER} header`,
   default: 'the default',

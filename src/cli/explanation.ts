@@ -15,7 +15,7 @@ export interface Explanation {
   readonly mode: Mode;
   readonly route: string;
   readonly priority: Priority;
-  readonly priorityFrom: 'probe' | 'rule' | 'header' | 'default';
+  readonly priorityFrom: 'probe' | 'deferred' | 'rule' | 'header' | 'default';
   readonly rule?: Omit<RouteRule, 'match' | 'priority'> & { readonly line?: number; readonly exactSpelling: boolean };
   readonly address: string;
   /** The policy's `clientAddress.header`. */
@@ -67,6 +67,7 @@ export function explain({ policy, document }: PolicyFile, request: RequestFacts,
   };
 }
 
-function priorityFrom({ probe, priority }: Resolution, sent: Priority | undefined): Explanation['priorityFrom'] {
+function priorityFrom({ probe, priority, rule }: Resolution, sent: Priority | undefined): Explanation['priorityFrom'] {
+  if (rule?.priority === 'deferred') return 'deferred';
   return probe ? 'probe' : priority ? 'rule' : sent ? 'header' : 'default';
 }

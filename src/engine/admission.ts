@@ -3,7 +3,8 @@ import { guarded } from '../base/reporter.ts';
 import { Dispatcher } from '../loop/dispatcher.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Host } from './host.ts';
-import type { Limiter } from './limiter.ts';
+import { Jobs } from './jobs.ts';
+import { type Limiter, TENURE } from './limiter.ts';
 import { type Issuer, Permit, type Work } from './permit.ts';
 import { ProcessLimiter } from './process-limiter.ts';
 import { Recorder } from './recorder.ts';
@@ -28,6 +29,7 @@ export class Admission implements Issuer {
   readonly process: ProcessLimiter;
   readonly resources: Resources;
   readonly room: WaitingRoom;
+  readonly jobs: Jobs;
   readonly #running: Running;
   readonly #host: Host;
   readonly #shadow = new Shadow();
@@ -47,17 +49,21 @@ export class Admission implements Issuer {
       startNext: (now) => this.#startNext(now),
       overloaded: () => this.process.queue.overloaded,
       pending: () => this.process.requests,
+      oldestStartAt: () => this.#running.pending.first?.item.startedAt ?? Infinity,
+      hasWaiters: () => this.process.queue.size > 0,
       fault: (error) => host.reporter.fault('dispatcher', error),
     });
     this.process = new ProcessLimiter(host.signals, this.dispatcher, policy);
     this.resources = new Resources(host, this.dispatcher, () => this.#wake());
-    this.#running = new Running(this.process, this.resources);
+    this.#running = new Running(this.process, this.resources, this.recorder);
+    this.jobs = new Jobs(host.loop, { enforcing: () => this.#enforcing, hasSpare: () => this.#hasSpare() });
   }
 
   configure(policy: Policy): void {
     this.#enforcing = policy.mode === 'enforce';
     this.room.bounds = policy.queue;
     this.process.configure(policy);
+    if (policy.mode === 'off') this.dispatcher.background.review(Infinity);
     this.resources.configure(policy.controller, this.#enforcing);
     this.#wake();
   }
@@ -77,7 +83,7 @@ export class Admission implements Issuer {
   /** Returns whether the work has begun, and its handler is to be called now. Else it waits, or was refused. */
   arrive(permit: Permit, now: number): boolean {
     try {
-      permit.route.tally(permit.rank).offered++;
+      if (!permit.rules.deferred) this.recorder.offer(permit);
       const ready = this.#enforcing ? this.#preconditions(permit) : undefined;
       return ready ? this.#postpone(permit, ready, now) : this.#decide(permit, now);
     } catch (error) {
@@ -114,6 +120,20 @@ export class Admission implements Issuer {
     this.keep(permit);
   }
 
+  /** A deferred request is about to take its second permit. The first keeps only its place under a cap. */
+  handOver(first: Permit, now: number): void {
+    first.route.unadmitted = 0;
+    this.#running.forget(first);
+    first.handOver(now);
+  }
+
+  /** Takes back a second permit that is to be replaced, without counting it. */
+  withdraw(second: Permit, now: number): void {
+    this.room.dequeue(second, true, now);
+    second.first = undefined;
+    second.end(now);
+  }
+
   finish(permit: Permit, ending: Ending): void {
     try {
       const now = this.#host.loop.now();
@@ -143,13 +163,24 @@ export class Admission implements Issuer {
   tick(now: number): void {
     this.process.review(now);
     this.process.reviewMemory(now);
+    this.dispatcher.background.review(now);
+    if (this.jobs.running > 0) this.resources.wantTracing(now);
     this.resources.tick(now, this.routes, this.process.loopFull);
     this.#wake();
   }
 
-  #limitersOf({ rank, route, rules, borrowed }: Permit): readonly Limiter[] {
+  #limitersOf({ rank, route, rules, borrowed, provisional, first }: Permit): readonly Limiter[] {
     if (rank === 0 || borrowed) return NO_LIMITERS;
-    return rules.cap ? [rules.cap, ...route.limiters] : route.limiters;
+    const limiters = provisional ? route.limiters.filter(({ tenure }) => tenure === TENURE.brief) : route.limiters;
+    return rules.cap && !first ? [rules.cap, ...limiters] : limiters;
+  }
+
+  /** Requests that wait for a cap, or for a route that hangs, want no capacity that a job could take. */
+  #hasSpare(): boolean {
+    for (const limiter of this.room.limiters) {
+      if (limiter === this.process || limiter.reason === 'saturated') return false;
+    }
+    return this.resources.waitingJobs === 0 && !(this.process.limit < Infinity && this.process.pressure >= 1);
   }
 
   /** A shared quota must answer first. */
@@ -188,7 +219,12 @@ export class Admission implements Issuer {
     if (permit.rank === 0) return this.#begin(permit, limiters, now, undefined);
     if (this.process.requests > 0) this.process.reviewMemory(now);
     if (!this.#enforcing)
-      return this.#begin(permit, limiters, now, passed ? undefined : this.#judge(permit, limiters, now));
+      return this.#begin(
+        permit,
+        limiters,
+        now,
+        passed || permit.provisional ? undefined : this.#judge(permit, limiters, now),
+      );
     if (permit.claim?.refusal) return this.room.refuse(permit, permit.claim.refusal, now);
     if (now >= permit.deadlineAt) return this.room.shed(permit, 'deadline', now);
 
@@ -244,12 +280,13 @@ export class Admission implements Issuer {
     if (permit.rules.whenBusy === 'degrade') {
       permit.degraded = this.#enforcing && limiters.some(({ queue }) => now - queue.strainedAt < DEGRADE_FOR_MS);
     }
-    if (permit.request) {
+    if (permit.request && !permit.first) {
       this.resources.requests++;
       if (this.resources.tracing) permit.usage = new RequestUsage(permit.route, permit.arrivedAt);
     }
     permit.start(limiters, now);
-    this.recorder.admit(permit, now, shadowed ?? spent?.reason);
+    permit.shadowed = shadowed ?? spent?.reason ?? permit.first?.shadowed;
+    if (!permit.deferral) this.recorder.admit(permit);
     return true;
   }
 
@@ -261,7 +298,10 @@ export class Admission implements Issuer {
   };
 
   #readyInMs(now: number): number {
-    if (this.room.limiters.size === 0) return Infinity;
+    if (this.room.limiters.size === 0) {
+      this.jobs.wake();
+      return Infinity;
+    }
     return this.#askQueues(() => this.room.readyInMs(now)) ?? 0;
   }
 
@@ -301,8 +341,8 @@ export class Admission implements Issuer {
       permit.handlerMs = now - permit.startedAt;
       const progress = rules.longLived && !rules.cap ? 'ignored' : permit.transport.progress(permit.exchange);
       const ended = isEnding(progress);
-      this.dispatcher.noteStarted(permit.startedAt, now, ended, route.lastStepMs);
-      if (!permit.running) return;
+      this.dispatcher.noteStarted(permit.startedAt, now, ended, permit.provisional ? undefined : route.lastStepMs);
+      if (!permit.running || permit.handedOver) return;
       if (!ended) return this.keep(permit);
       if (permit.scope) route.charge(permit.handlerMs);
       this.#end(permit, now, progress);
@@ -330,6 +370,7 @@ export class Admission implements Issuer {
 
   #wake(): void {
     if (this.room.limiters.size > 0) this.dispatcher.wake();
+    this.jobs.wake();
   }
 
   #keepSweeping(): void {

@@ -64,7 +64,9 @@ export class CallSlot {
   /** Afterwards it is `waiting`, has a `refusal`, or is to start. `within` are the calls that it runs inside. */
   enter(terms: Terms, within: readonly CallSlot[] | undefined): void {
     const { admission, fastPath, host } = this.#calls;
-    const { route, seen, rules } = this.#target;
+    const { route, seen } = this.#target;
+    // A job is never refused for want of capacity.
+    const rules = terms.job ? { ...this.#target.rules, maxWaitMs: Infinity } : this.#target.rules;
     const outer = (this.#outer = within?.findLast((slot) => slot.#target === this.#target && slot.running));
     const work = { exchange: this, transport: TRANSPORT, route, request: undefined, terms, rules };
     if (fastPath.isOpen(route) && !rules.cap?.isScarce && !outer && terms.deadlineAt === Infinity) {

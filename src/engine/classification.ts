@@ -16,6 +16,11 @@ export type Classifier = (request: RequestFacts) => Classification | undefined |
 
 const LONGEST_CALLER = 256;
 
+/** The key of a caller that the app's code has named. It cannot pose as an address or a header's value. */
+export function callerNamed(name: string | number): string {
+  return `@${name}`.slice(0, LONGEST_CALLER);
+}
+
 /** The class of a request that no code has tagged. The operator's rule outranks a peer's header. */
 export function priorityOf(request: RequestFacts, resolution: Resolution, identity: Identity): Priority {
   return resolution.priority ?? identity.priority(request) ?? 'normal';
@@ -31,8 +36,8 @@ export function classifyWith(
     try {
       const answer = classifier(request);
       if (!answer) continue;
-      if (answer instanceof Promise) {
-        answer.catch(() => {});
+      if (typeof (answer as PromiseLike<void>).then === 'function') {
+        (answer as PromiseLike<void>).then(undefined, () => {});
         throw new TypeError('A classify callback runs before admission, so it must not be async.');
       }
       const priority = answer.priority === 'normal' ? 'normal' : parsePriority(answer.priority);
@@ -40,7 +45,7 @@ export function classifyWith(
         throw new TypeError(`A classify callback must return { priority }, with one of ${PRIORITIES.join(', ')}.`);
       }
       const { caller, quotas } = answer;
-      if (caller !== undefined) return { priority, caller: `@${caller}`.slice(0, LONGEST_CALLER), quotas };
+      if (caller !== undefined) return { priority, caller: callerNamed(caller), quotas };
       if (quotas) return { priority, quotas };
       if (priority) return priority === answer.priority ? answer : { priority };
     } catch (error) {

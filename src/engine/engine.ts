@@ -3,6 +3,7 @@ import { Admission } from './admission.ts';
 import { Calls } from './calls.ts';
 import { FastPath } from './fast-path.ts';
 import type { Host } from './host.ts';
+import type { Jobs } from './jobs.ts';
 import { snapshotLimiters } from './limiter-snapshots.ts';
 import { Requests } from './requests.ts';
 import type { Resources } from './resources/resources.ts';
@@ -17,6 +18,7 @@ export class Engine {
   readonly requests: Requests;
   readonly calls: Calls;
   readonly resources: Resources;
+  readonly jobs: Jobs;
   readonly #host: Host;
   readonly #admission: Admission;
   readonly #fastPath: FastPath;
@@ -31,6 +33,7 @@ export class Engine {
     this.requests = new Requests(host, admission, this.#fastPath);
     this.calls = new Calls(host, admission, this.#fastPath);
     this.resources = admission.resources;
+    this.jobs = admission.jobs;
     this.update(policy);
   }
 
@@ -44,6 +47,7 @@ export class Engine {
   /** A server has accepted a connection, so more may be waiting in the kernel. */
   noteAccepted(): void {
     this.#admission.dispatcher.noteAccepted();
+    this.jobs.noteAccepted();
   }
 
   /** Call about ten times a second. */
@@ -64,7 +68,7 @@ export class Engine {
 
   /** Whether any work waits on the engine. */
   get hasWaiters(): boolean {
-    return this.#admission.room.limiters.size > 0;
+    return this.#admission.room.limiters.size > 0 || this.jobs.waiting.size > 0;
   }
 
   observe(listener: ((decision: Decision) => void) | undefined): void {
@@ -84,6 +88,7 @@ export class Engine {
       controller: this.policy.controller,
       inFlight: process.requests + this.#fastPath.countWaiting(),
       queued: [...room.limiters].reduce((sum, { queue }) => sum + queue.size, 0),
+      background: { running: this.jobs.running, waiting: this.jobs.waiting.size },
       signals: process.snapshot(),
       gates: snapshotLimiters(this.#admission, this.requests.caps.values(), this.calls.targets),
       resources: this.resources.snapshot(this.#host.loop.now()),

@@ -1,9 +1,11 @@
 import type { Link } from '../base/chain.ts';
 import type { Priority } from '../base/priority.ts';
+import type { Reason } from '../base/refusal.ts';
 import type { RequestFacts } from '../base/request.ts';
 import type { WhenBusy } from '../policy/policy.ts';
 import type { Place } from '../queue/flow.ts';
 import type { Waiter } from '../queue/waiter.ts';
+import type { Deferral } from './deferral.ts';
 import { type FixedLimiter, type Limiter, TENURE, type Tenure } from './limiter.ts';
 import type { QuotaClaim } from './quotas/quotas.ts';
 import type { RequestUsage } from './resources/usage.ts';
@@ -23,11 +25,19 @@ export interface Rules {
   readonly whenBusy: WhenBusy;
   readonly longLived: boolean;
   readonly cap: FixedLimiter | undefined;
+  /** The app names the class, with `admit()`. */
+  readonly deferred: boolean;
   /** Replaces the policy's longest wait, and holds under overload too. */
   readonly maxWaitMs: number | undefined;
 }
 
-export const NO_RULES: Rules = { whenBusy: 'reject', longLived: false, cap: undefined, maxWaitMs: undefined };
+export const NO_RULES: Rules = {
+  whenBusy: 'reject',
+  longLived: false,
+  cap: undefined,
+  deferred: false,
+  maxWaitMs: undefined,
+};
 
 /** One piece of work as it arrives. */
 export interface Work<Exchange> {
@@ -84,6 +94,16 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
   /** It runs in the slots of the call that it is nested in, and takes none. */
   borrowed = false;
   usage: RequestUsage | undefined = undefined;
+  /** It has been counted as offered. */
+  offered = false;
+  /** Why shadow mode would have refused it. */
+  shadowed: Reason | undefined = undefined;
+  /** On the first permit of a deferred request. */
+  deferral: Deferral | undefined = undefined;
+  /** It is expected to ask again before it does much, so it is let in ahead of its class, and past most limits. */
+  provisional = false;
+  /** On the second permit of a deferred request. They end together. */
+  first: Permit | undefined = undefined;
   /** The event-loop time that its handler took to return. */
   handlerMs = 0;
   /** Its place among the work that outlasted its handler's return. */
@@ -97,6 +117,7 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
   #held = NONE;
   #tenure: Tenure = TENURE.brief;
   #startedAt = 0;
+  #handedOver = false;
 
   constructor(issuer: Issuer, { exchange, transport, route, request, terms, rules }: Work<Exchange>, now: number) {
     this.#issuer = issuer;
@@ -146,8 +167,12 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
     return this.#held !== NONE && this.#tenure <= TENURE.working;
   }
 
+  get handedOver(): boolean {
+    return this.#handedOver;
+  }
+
   finish(ending: Ending): void {
-    if (this.running) this.#issuer.finish(this, ending);
+    if (this.running && !this.#handedOver) this.#issuer.finish(this, ending);
   }
 
   cancel(): void {
@@ -196,6 +221,12 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
     for (const limiter of this.#held) if (limiter.tenure >= from && limiter.tenure < tenure) limiter.leave(this, now);
   }
 
+  /** Leaves the rest of the work to a second permit. */
+  handOver(now: number): void {
+    this.#handedOver = true;
+    this.keepOnly(TENURE.whole, now);
+  }
+
   /** Takes back the slots that it gave up while its client set the pace, and is timed afresh. */
   resume(now: number): void {
     if (!this.running || this.#tenure !== TENURE.whole) return;
@@ -209,6 +240,7 @@ export class Permit<Exchange = unknown> implements Terms, Handle {
     this.#become(ENDED);
     this.#held = NONE;
     for (const limiter of held) if (limiter.tenure >= this.#tenure) limiter.leave(this, now);
+    this.first?.end(now);
   }
 
   #become(state: number): void {

@@ -15,10 +15,17 @@ export class Recorder {
   #limiter: Limiter | undefined = undefined;
   #reason: Reason = 'event-loop';
 
-  /** `shadowed` is why the work would have been refused. */
-  admit(permit: Permit, now: number, shadowed: Reason | undefined): void {
+  /** Only the first call for a permit counts. */
+  offer(permit: Permit): void {
+    if (!permit.offered) permit.route.tally(permit.rank).offered++;
+    permit.offered = true;
+  }
+
+  admit(permit: Permit): void {
+    this.offer(permit);
+    const { shadowed } = permit;
     const tally = permit.route.tally(permit.rank);
-    const waitMs = permit.scope ? now - permit.arrivedAt : 0;
+    const waitMs = permit.scope ? permit.startedAt - permit.arrivedAt : 0;
     tally.admitted++;
     if (permit.scope) tally.delay(waitMs);
     if (permit.degraded) tally.degraded++;

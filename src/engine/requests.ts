@@ -5,7 +5,8 @@ import type { Policy, RouteRule } from '../policy/policy.ts';
 import { RouteNames } from '../policy/route-names.ts';
 import { type Resolution, Router } from '../policy/router.ts';
 import type { Admission } from './admission.ts';
-import { type Classifier, classifyWith, priorityOf } from './classification.ts';
+import { type Classification, type Classifier, classifyWith, priorityOf } from './classification.ts';
+import { Deferral } from './deferral.ts';
 import type { FastPath } from './fast-path.ts';
 import type { Host } from './host.ts';
 import { FixedLimiter } from './limiter.ts';
@@ -16,7 +17,12 @@ import { type Handle, isEnding, type Terms, type Transport } from './transport.t
 interface RequestTerms extends Terms {
   /** Only if the app's code has named it. */
   readonly caller: string | undefined;
+  /** Whether the app's code has named its class. */
+  readonly classified: boolean;
 }
+
+/** A deferred route is taken for a normal one once so many of its requests in a row have not called `admit()`. */
+const MOST_UNADMITTED = 100;
 
 /** For each class, the terms of a request of which nothing else is known. */
 const PLAIN_TERMS = Object.fromEntries(
@@ -54,7 +60,10 @@ export class Requests {
       const { name, maxConcurrency, whenBusy, longLived } = rule;
       const cap = maxConcurrency === undefined ? undefined : (before.get(name) ?? new FixedLimiter(name));
       if (cap) this.caps.set(name, cap).get(name)!.slots.limit = maxConcurrency!;
-      if (cap || longLived || whenBusy !== 'reject') this.#rules.set(rule, { ...NO_RULES, whenBusy, longLived, cap });
+      const deferred = rule.priority === 'deferred';
+      if (cap || longLived || deferred || whenBusy !== 'reject') {
+        this.#rules.set(rule, { ...NO_RULES, whenBusy, longLived, cap, deferred });
+      }
     }
     this.#router = policy.mode === 'off' ? undefined : new Router(policy, this.#names);
     this.identity = new Identity(policy, this.#host.loadIpaddr);
@@ -106,7 +115,7 @@ export class Requests {
     const budgetMs = identity.budgetMs(request);
     const claim =
       resolution.limits.length > 0 && priority !== 'exempt' ? quotas?.claim(request, resolution, tag) : undefined;
-    return termsOf(priority, budgetMs === Infinity ? Infinity : loop.now() + budgetMs, claim, tag?.caller);
+    return termsOf(priority, budgetMs === Infinity ? Infinity : loop.now() + budgetMs, claim, tag);
   }
 
   #rulesOf({ rule }: Resolution): Rules {
@@ -122,10 +131,14 @@ export class Requests {
     return true;
   }
 
-  #issue<Exchange>(work: Work<Exchange>, { caller }: RequestTerms): Permit {
+  #issue<Exchange>(work: Work<Exchange>, { caller, classified }: RequestTerms): Permit {
     const { loop } = this.#host;
     const permit = new Permit(this.#admission, work, loop.now());
     permit.caller = caller ?? '';
+    if (work.rules.deferred && !classified) {
+      permit.deferral = new Deferral(this.#admission, permit);
+      permit.provisional = work.route.unadmitted < MOST_UNADMITTED;
+    }
     permit.upstreamMs = this.identity.queuedUpstreamMs(work.request!, loop.wallNow);
     permit.upstreamMs += work.transport.waitedMs?.(work.exchange) ?? 0;
     return permit;
@@ -150,7 +163,8 @@ function termsOf(
   priority: Priority,
   deadlineAt: number,
   claim: Terms['claim'],
-  caller: string | undefined,
+  tag: Classification | undefined,
 ): RequestTerms {
-  return { priority, rank: rankOf(priority), degraded: false, deadlineAt, claim, usage: undefined, caller };
+  const [caller, classified] = [tag?.caller, tag?.priority !== undefined];
+  return { priority, rank: rankOf(priority), degraded: false, deadlineAt, claim, usage: undefined, caller, classified };
 }

@@ -25,6 +25,8 @@ export class Route {
   resource: ResourceLimiter | undefined = undefined;
   /** Whether its latency holds the queue of a resource that cannot be seen. */
   readonly evidence = new Evidence();
+  /** Under `priority: deferred`, how many requests have ended since one called `admit()`. */
+  unadmitted = Infinity;
   /** Event-loop time for one request, learned while requests queue for the loop. */
   loopMs = 0;
   /** The part of that which follows its last await. */

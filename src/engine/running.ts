@@ -3,6 +3,7 @@ import { clamp } from '../base/clamp.ts';
 import { TENURE } from './limiter.ts';
 import type { Permit } from './permit.ts';
 import type { ProcessLimiter } from './process-limiter.ts';
+import type { Recorder } from './recorder.ts';
 import type { Resources } from './resources/resources.ts';
 import type { Route } from './route.ts';
 import { type Ending, isEnding } from './transport.ts';
@@ -33,8 +34,10 @@ export class Running {
   #cursor: Link<Permit> | undefined = undefined;
   readonly #process: ProcessLimiter;
   readonly #resources: Resources;
+  readonly #recorder: Recorder;
 
-  constructor(process: ProcessLimiter, resources: Resources) {
+  constructor(process: ProcessLimiter, resources: Resources, recorder: Recorder) {
+    this.#recorder = recorder;
     this.#process = process;
     this.#resources = resources;
   }
@@ -44,20 +47,28 @@ export class Running {
     if (permit.request) this.#process.requests++;
   }
 
+  forget(permit: Permit): void {
+    const { pending } = permit;
+    if (!pending) return;
+    if (this.#cursor === pending) this.#cursor = pending.next;
+    this.pending.remove(pending);
+    permit.pending = undefined;
+    if (permit.request) this.#process.requests--;
+  }
+
   end(permit: Permit, now: number, ending: Ending): void {
     const { route, pending, measured, startedAt } = permit;
-    if (pending) {
-      if (this.#cursor === pending) this.#cursor = pending.next;
-      this.pending.remove(pending);
-      permit.pending = undefined;
-      if (permit.request) this.#process.requests--;
-    }
+    this.forget(permit);
     permit.end(now);
     // Counting and learning come last, so that a fault in them leaks nothing.
     const seenMs = permit.usage?.end(now);
+    if (permit.deferral) {
+      route.unadmitted++;
+      this.#recorder.admit(permit);
+    }
     route.passes.latencyMs = now - startedAt;
     route.tally(permit.rank).complete(now - permit.arrivedAt);
-    if (ending === 'ignored' || !measured) return;
+    if (ending === 'ignored' || !measured || permit.provisional) return;
     route.limiter.noteAnswered(startedAt);
     // What never left the event loop, or was degraded, says nothing of what the route waits on.
     if (pending && permit.request && !permit.degraded) {
@@ -83,7 +94,7 @@ export class Running {
     if (progress === 'gone') return this.#abandon(permit, now);
     if (isEnding(progress)) return this.end(permit, now, 'ignored');
 
-    if (progress === 'streaming' && permit.measured) {
+    if (progress === 'streaming' && permit.measured && !permit.provisional) {
       route.limiter.noteAnswered(startedAt);
       if (permit.request) this.#resources.inference.complete(route, now, ageMs, permit.usage?.seenMs(now), true);
       else route.baseline.learn(now, ageMs);

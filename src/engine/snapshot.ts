@@ -13,6 +13,8 @@ export interface EngineSnapshot {
   readonly shedding?: Shedding;
   readonly inFlight: number;
   readonly queued: number;
+  /** Calls of `background()`. */
+  readonly background: { readonly running: number; readonly waiting: number };
   readonly signals: readonly SignalSnapshot[];
   readonly gates: readonly GateSnapshot[];
   readonly resources: readonly ResourceSnapshot[];

@@ -1,6 +1,8 @@
 // How the engine acts on work, whatever protocol or API brought it.
 import type { Priority } from '../base/priority.ts';
 import type { Refusal } from '../base/refusal.ts';
+import type { Deferral } from './deferral.ts';
+import type { Job } from './jobs.ts';
 import type { QuotaClaim } from './quotas/quotas.ts';
 import type { RequestUsage } from './resources/usage.ts';
 
@@ -27,6 +29,10 @@ export interface Terms {
   readonly claim: QuotaClaim | undefined;
   /** Set while requests are traced. It must then reach every resource that the work acquires. */
   readonly usage: RequestUsage | undefined;
+  /** Set on a route with `priority: deferred`. It must reach the app's call of `admit()`. */
+  readonly deferral?: Deferral | undefined;
+  /** Set for calls that a background job makes. */
+  readonly job?: Job | undefined;
 }
 
 /** What a transport keeps of a permit. Neither method does anything the second time. */

@@ -17,6 +17,7 @@ const LEAST_REFUSAL_BATCH = 32;
 const LEAST_COST_MS = 0.05;
 /** Work that may not need what it waits for goes ahead of all that is likely to be shed, and waits less than any client. */
 const DOUBTED = { rank: rankOf('high'), waitMs: 800 };
+const PROVISIONAL_RANK = rankOf('high');
 
 /** Holds work that cannot start yet, says who goes next, and turns away what has waited too long. */
 export class WaitingRoom {
@@ -54,9 +55,11 @@ export class WaitingRoom {
     const maxWaitMs = rules.maxWaitMs ?? this.bounds.maxWaitMs;
     const costMs = LEAST_COST_MS + limiter.costMs(route);
     const doubted = limiter.doubts?.(permit) === true;
+    // Some of these will prove critical.
+    const rank = permit.provisional ? PROVISIONAL_RANK : permit.rank;
     const terms = doubted
       ? { rank: Math.min(permit.rank, DOUBTED.rank), patient: true, maxWaitMs: DOUBTED.waitMs }
-      : { rank: permit.rank, patient: rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined, maxWaitMs };
+      : { rank, patient: rules.whenBusy === 'delay' || rules.maxWaitMs !== undefined, maxWaitMs };
     if (!permit.waiting) permit.wait(this.#host.captureScope());
     permit.enqueue(limiter, { permit, caller, visitor, route, costMs, doubted, queuedAt: now, ...terms }, now);
     this.limiters.add(limiter);
@@ -111,6 +114,7 @@ export class WaitingRoom {
     permit.end(now);
     permit.claim?.release();
     if (limiter?.queue.overloaded) this.#recorder.noteOverload(limiter, permit.rank, now);
+    this.#recorder.offer(permit);
     this.#recorder.refuse(permit.route, permit.rank, 'client-left', 'refused', now - permit.arrivedAt);
   }
 
@@ -128,12 +132,13 @@ export class WaitingRoom {
   refuse(permit: Permit, refusal: Refusal, now: number, overloaded?: Limiter): false {
     const { whenBusy } = permit.rules;
     const { reporter } = this.#host;
-    const redirect = overloaded && typeof whenBusy === 'object' ? whenBusy.redirect : undefined;
+    const redirect = overloaded && !permit.first && typeof whenBusy === 'object' ? whenBusy.redirect : undefined;
     this.dequeue(permit, false, now);
     permit.end(now);
     const answer = (): void => {
       guarded(reporter, 'recorder', () => {
         if (overloaded) this.#recorder.noteOverload(overloaded, permit.rank, now);
+        this.#recorder.offer(permit);
         const how = redirect ? 'redirected' : 'refused';
         this.#recorder.refuse(permit.route, permit.rank, refusal.reason, how, now - permit.arrivedAt);
       });

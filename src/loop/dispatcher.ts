@@ -1,5 +1,6 @@
+import { BackgroundMeter } from './background-meter.ts';
 import type { EventLoop } from './event-loop.ts';
-import { Spacing, TRIVIAL_MS } from './spacing.ts';
+import { LUMP_MS, Spacing, TRIVIAL_MS } from './spacing.ts';
 
 /** How long requests may run as they arrive, without the loop showing that it has caught up. */
 const SLICE_MS = 4;
@@ -13,6 +14,8 @@ const ACCEPT_FIRST_TURNS = 16;
 const LONGEST_ACCEPT_FIRST_MS = 200;
 /** Timers are no finer than this. */
 const TIMER_MS = 1;
+/** Watching for background work slows each request by some microseconds, which is nothing beside this. */
+const WORTH_WATCHING_MS = 0.5;
 const MOST_STEPS = 4096;
 
 export interface Dispatch {
@@ -26,6 +29,10 @@ export interface Dispatch {
   overloaded(): boolean;
   /** Work that has started and is waiting on something. */
   pending(): number;
+  /** When the oldest of that began, or Infinity. */
+  oldestStartAt(): number;
+  /** Whether any request waits for the loop. */
+  hasWaiters(): boolean;
   /** The dispatcher itself has failed, and carries on as best it can. */
   fault(error: unknown): void;
 }
@@ -36,6 +43,7 @@ export interface Dispatch {
  */
 export class Dispatcher {
   readonly spacing = new Spacing();
+  readonly background: BackgroundMeter;
   readonly #loop: EventLoop;
   readonly #dispatch: Dispatch;
 
@@ -68,6 +76,7 @@ export class Dispatcher {
   constructor(loop: EventLoop, dispatch: Dispatch) {
     this.#loop = loop;
     this.#dispatch = dispatch;
+    this.background = new BackgroundMeter(loop);
   }
 
   /** Whether a request that has just been read may run at once. Call it only when none is waiting for the loop. */
@@ -106,7 +115,7 @@ export class Dispatcher {
   }
 
   /** A handler was called at `startedAt`, and returned at `now`, with its work `ended`, or costing `laterMs` yet. */
-  noteStarted(startedAt: number, now: number, ended: boolean, laterMs: number): void {
+  noteStarted(startedAt: number, now: number, ended: boolean, laterMs: number | undefined): void {
     this.#lastStartMs = now - startedAt;
     this.#sliceHandlersMs += ended ? this.#lastStartMs : Infinity;
     this.#startingMs += this.#lastStartMs;
@@ -139,7 +148,7 @@ export class Dispatcher {
     const busyMs = Math.max(0, now - this.#observedAt - idleMs - this.#startingMs);
     this.#busyMs = busyMs;
     // The first look would take the app's start-up for a turn.
-    if (this.#observedAt > 0) this.spacing.observe(busyMs, idleMs, this.#starts, this.#pendingBefore);
+    if (this.#observedAt > 0) this.#observeCost(now, busyMs, idleMs);
     if (idleMs > 0 && this.#dispatch.overloaded()) this.spacing.advance(now, idleMs);
     this.#pendingBefore = this.#dispatch.pending();
     this.#idleMs += idleMs;
@@ -147,6 +156,17 @@ export class Dispatcher {
     this.#startingMs = this.#starts = 0;
     if (idleMs > 0) this.idledAt = now;
     return idleMs > 0;
+  }
+
+  #observeCost(now: number, busyMs: number, idleMs: number): void {
+    const { background, spacing } = this;
+    const backgroundMs = background.watching
+      ? Math.min(busyMs, background.read(now, this.#dispatch.oldestStartAt()))
+      : 0;
+    spacing.observe(busyMs - backgroundMs, idleMs, backgroundMs, this.#starts, this.#pendingBefore);
+    const matters =
+      busyMs > LUMP_MS && busyMs > idleMs && (spacing.cost.meanMs > WORTH_WATCHING_MS || backgroundMs > LUMP_MS);
+    if (matters && this.#dispatch.hasWaiters()) background.want(now);
   }
 
   readonly #turn = (): void => {
@@ -207,8 +227,9 @@ export class Dispatcher {
   readonly #lastStep = (): void => {
     if (!this.#step()) return;
     if (this.#lastStartMs < BATCH_TURN_MS) this.#steps = Math.min(MOST_STEPS, 2 * this.#stepsTaken);
-    // The steps were counted before this turn proved long, and the spacing accounts for what these will cost.
-    while (this.spacing.active && this.#step());
+    // The steps were counted before this turn proved long. Spacing accounts for what more will cost, or background work
+    // leaves too few turns to count them up.
+    while ((this.spacing.active || this.spacing.crowded) && this.#step());
   };
 
   #readyInMs(now: number): number {

@@ -10,12 +10,14 @@ const BLOCKED_MS = 100;
 const GAPS_KEPT = 0.95;
 
 /**
- * What a request costs the event loop after its handler has returned: busy time over completions. Background work
+ * What a request costs the event loop after its handler has returned: busy time over completions. Unknown background work
  * inflates that mean, and admitting less would only inflate it more. So it is believed only as far as one of two
  * witnesses bears it out: its own value while the loop still idled, or the gaps between completions in one turn.
  */
 export class LaterCost {
   ms = 0;
+  /** The same, with any background work that is not known to be that. */
+  meanMs = 0;
   /** The share of recent time in which the loop idled. */
   idleShare = 1;
   #busyMs = 0;
@@ -56,12 +58,12 @@ export class LaterCost {
     this.#completedAt = undefined;
   }
 
-  /** `turnMs` is `busyMs` if that was spent in one go, else 0. */
-  observe(busyMs: number, idleMs: number, turnMs: number): void {
-    const kept = 0.5 ** ((busyMs + idleMs) / HALF_LIFE_MS);
+  /** `turnMs` is `busyMs` if that was spent in one go, else 0. `elapsedMs` includes known background work. */
+  observe(busyMs: number, idleMs: number, turnMs: number, elapsedMs: number): void {
+    const kept = 0.5 ** (elapsedMs / HALF_LIFE_MS);
     this.#busyMs += busyMs;
-    const meanMs = this.#busyMs / Math.max(1, this.#completions);
-    if (busyMs + idleMs > 0) this.idleShare += (idleMs / (busyMs + idleMs) - this.idleShare) * (1 - kept);
+    const meanMs = (this.meanMs = this.#busyMs / Math.max(1, this.#completions));
+    if (elapsedMs > 0) this.idleShare += (idleMs / elapsedMs - this.idleShare) * (1 - kept);
     if (this.#completions > LEAST_COMPLETIONS) {
       if (Math.min(turnMs, this.#lastTurnMs) > BLOCKED_MS) this.#calmMs = meanMs;
       else if (idleMs > 0 && this.idleShare > CALM_IDLE_SHARE) this.#calmMs += (meanMs - this.#calmMs) * (1 - kept);

@@ -4,7 +4,7 @@ import { LaterCost } from './later-cost.ts';
 /** Below this cost, refusing a request saves too little to be worth queueing it. */
 export const TRIVIAL_MS = 0.08;
 /** Work outside the handlers' first steps that takes this long in one go delays everything behind it. */
-const LUMP_MS = 8;
+export const LUMP_MS = 8;
 const LUMP_IN_FLIGHT = 4;
 /** Below 1, so that spacing holds throughput under what the loop can do only to drain a lump. */
 const SHARE_OF_COST = 0.94;
@@ -15,6 +15,11 @@ const LEAST_GAIN = 0.02;
 const TURN_HALF_LIFE_MS = 10;
 const LONGEST_TURN_HALF_LIFE_MS = 200;
 const SPARE_IDLE_SHARE = 0.25;
+/**
+ * With no agent, a turn runs every request that came during its background work. So requests get this many times that
+ * work's mean time in a turn, which is all but a ninth of the loop.
+ */
+const BACKGROUND = { multiple: 8, turns: 16 };
 /**
  * Costs vary, so a pace that suits their mean leaves the loop idle at times, and a start is then brought forward. The
  * loop also idles while work is on its way, so this is bounded: by a share of the time, and in what may be saved up.
@@ -38,12 +43,18 @@ export class Spacing {
   #gain = 0;
   #turnMs = 0;
   #spare = true;
-  /** What a turn takes whatever is admitted, as when the app computes in the background. */
+  /** What a turn takes whatever is admitted, and the mean part of a turn that is known to be no request's. */
+  #leastTurnMs = 0;
   #backgroundMs = 0;
 
   /** The time in each turn that may go to starting requests. */
   get turnShareMs(): number {
-    return this.#backgroundMs / 2;
+    return this.#leastTurnMs / 2 + BACKGROUND.multiple * this.#backgroundMs;
+  }
+
+  /** Whether background work makes the turns long. */
+  get crowded(): boolean {
+    return BACKGROUND.multiple * this.#backgroundMs > LUMP_MS;
   }
 
   get active(): boolean {
@@ -55,23 +66,27 @@ export class Spacing {
     return this.#ms > 0 ? this.#nextStartAt - now : 0;
   }
 
-  /** A handler took `handlerMs` to return. Its route's requests cost `laterMs` after that. */
-  noteStarted(startedAt: number, handlerMs: number, laterMs: number): void {
+  /** A handler took `handlerMs` to return. Its route's requests cost `laterMs` after that, unless they will ask again. */
+  noteStarted(startedAt: number, handlerMs: number, laterMs: number | undefined): void {
     this.cost.interrupt();
-    if (this.#ms === 0) return;
+    if (this.#ms === 0 || laterMs === undefined) return;
     // While the loop has time to spare, the mean may be another route's.
     const afterMs = this.#spare ? SHARE_OF_COST * laterMs : this.#ms;
     this.#nextStartAt = Math.max(this.#nextStartAt, startedAt - this.#savedMs) + handlerMs + afterMs;
   }
 
-  /** `busyMs` is the time since the last call that was neither idle nor spent starting `started` requests. */
-  observe(busyMs: number, idleMs: number, started: number, inFlight: number): void {
+  /** `busyMs` is the time since the last call that was not idle, background work, or starting `started` requests. */
+  observe(busyMs: number, idleMs: number, backgroundMs: number, started: number, inFlight: number): void {
     const turnMs = busyMs > idleMs ? busyMs : 0;
-    const elapsedMs = busyMs + idleMs;
-    this.cost.observe(busyMs, idleMs, turnMs);
+    const elapsedMs = busyMs + idleMs + backgroundMs;
+    this.cost.observe(busyMs, idleMs, turnMs, elapsedMs);
     this.#turnMs = turnMs + (this.#turnMs - turnMs) * 0.5 ** (elapsedMs / TURN_HALF_LIFE_MS);
-    this.longestTurnMs = Math.max(turnMs, this.longestTurnMs * 0.5 ** (elapsedMs / LONGEST_TURN_HALF_LIFE_MS));
-    if (busyMs < this.#backgroundMs || (started <= 2 && idleMs === 0)) this.#backgroundMs = busyMs;
+    this.longestTurnMs = Math.max(
+      turnMs + backgroundMs,
+      this.longestTurnMs * 0.5 ** (elapsedMs / LONGEST_TURN_HALF_LIFE_MS),
+    );
+    if (busyMs < this.#leastTurnMs || (started <= 2 && idleMs === 0)) this.#leastTurnMs = busyMs;
+    this.#backgroundMs += (backgroundMs - this.#backgroundMs) / BACKGROUND.turns;
 
     const halfLife = GAIN_HALF_LIFE_MS;
     this.#gain *= 0.5 ** (busyMs / halfLife.busy + idleMs / halfLife.idle);
@@ -80,12 +95,12 @@ export class Spacing {
     }
 
     const costMs = this.cost.ms;
-    const harmlessMs = Math.max(LUMP_MS, 2 * costMs);
+    const harmlessMs = Math.max(LUMP_MS, 2 * costMs, BACKGROUND.multiple * this.#backgroundMs);
     const latencyMs = Math.max(inFlight * costMs, this.#turnMs, 1);
     const drain = Math.max(0, this.#turnMs - harmlessMs) / (DRAIN_LATENCIES * latencyMs);
     this.#ms = this.#gain < LEAST_GAIN || costMs < TRIVIAL_MS ? 0 : this.#gain * costMs * (SHARE_OF_COST + drain);
     this.#spare = drain === 0 && this.cost.idleShare > SPARE_IDLE_SHARE;
-    this.#savedMs = Math.max(2 * harmlessMs, turnMs);
+    this.#savedMs = Math.max(2 * harmlessMs, turnMs + backgroundMs);
     this.#advanceMs = Math.min(ADVANCE.mostMs, this.#advanceMs + ADVANCE.share * elapsedMs);
   }
 

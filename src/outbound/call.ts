@@ -2,6 +2,7 @@ import type { Link } from '../base/chain.ts';
 import { rankOf, type Priority } from '../base/priority.ts';
 import { ShedError, type Refusal } from '../base/refusal.ts';
 import { type Caller, CallSlot } from '../engine/call-slot.ts';
+import type { Job } from '../engine/jobs.ts';
 import type { RequestUsage } from '../engine/resources/usage.ts';
 import type { Ending, Progress, Scope, Terms } from '../engine/transport.ts';
 import { outcomeOfStatus, parseRetryAfterMs, type Outcome } from './outcome.ts';
@@ -18,6 +19,7 @@ export interface CallContext {
   readonly priority: Priority;
   readonly deadlineAt: number;
   readonly usage?: RequestUsage | undefined;
+  readonly job?: Job | undefined;
   /** The guarded calls that it runs inside, innermost last. */
   readonly within?: readonly CallSlot[] | undefined;
 }
@@ -31,6 +33,7 @@ export class Call implements Turn, Caller, Terms {
   readonly rank: number;
   readonly deadlineAt: number;
   readonly usage: RequestUsage | undefined;
+  readonly job: Job | undefined;
   readonly degraded = false;
   readonly claim = undefined;
   refusal: Refusal | undefined = undefined;
@@ -61,6 +64,7 @@ export class Call implements Turn, Caller, Terms {
     this.rank = rankOf(context.priority);
     this.deadlineAt = context.deadlineAt;
     this.usage = optional ? undefined : context.usage;
+    this.job = context.job;
     this.within = context.within;
   }
 

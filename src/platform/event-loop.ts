@@ -1,4 +1,5 @@
 import type { EventLoop } from '../loop/event-loop.ts';
+import { backgroundMs, watchBackground } from './background-time.ts';
 import { backgroundClock, foregroundClock } from './clock.ts';
 import { setImmediate } from './timers.ts';
 
@@ -10,6 +11,8 @@ export function realEventLoop(holding: () => boolean): EventLoop {
     ...foregroundClock,
     after: (delayMs, task) => (holding() ? foregroundClock : backgroundClock).after(delayMs, task),
     idleMs: () => performance.nodeTiming.idleTime,
+    backgroundMs,
+    watchBackground,
     defer: (task) => void setImmediate(task),
   };
 }

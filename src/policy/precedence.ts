@@ -38,7 +38,7 @@ export function resolveFits(route: Route, routeKey: string, fits: readonly Fit[]
   // A rule that spells out a probe's path and gives it a class takes it over.
   const probe = isProbe && (chosen?.priority === undefined || /[*:{]/.test(chosen.match.path ?? '*'));
   const rule = probe ? undefined : chosen;
-  const priority = probe ? 'exempt' : rule?.priority;
+  const priority = probe ? 'exempt' : classOf(rule);
   return { route, routeKey, rule, priority, probe, limits: priority === 'exempt' ? [] : limitsOf(fits) };
 }
 
@@ -62,5 +62,10 @@ function chooseRule(fits: readonly Fit<RouteRule>[]): RouteRule | undefined {
 }
 
 function rank(rule: RouteRule): number {
-  return rankOf(rule.priority ?? 'normal');
+  return rankOf(classOf(rule) ?? 'normal');
+}
+
+/** A deferred request is normal until the app says otherwise. */
+function classOf(rule: RouteRule | undefined): Priority | undefined {
+  return rule?.priority === 'deferred' ? 'normal' : rule?.priority;
 }

@@ -18,7 +18,15 @@ export function virtualEngine(written = {}) {
   const { now, wallNow, after } = clock;
   const engine = new Engine(
     {
-      loop: { now, wallNow, after, idleMs: now, defer: (task) => after(0, task) },
+      loop: {
+        now,
+        wallNow,
+        after,
+        idleMs: now,
+        backgroundMs: () => 0,
+        watchBackground() {},
+        defer: (task) => after(0, task),
+      },
       signals: { memory: () => MEMORY },
       reporter,
       captureScope: () => ({ runInAsyncScope: (task) => task() }),

@@ -16,6 +16,8 @@ export class Replica {
   #time = 0;
   #awake = false;
   #idleMs = 0;
+  #backgroundMs = 0;
+  #watching = false;
   #timers = [];
   #io = [];
   #immediates = [];
@@ -35,6 +37,8 @@ export class Replica {
       now: () => Math.max(this.#time, world.clock.time),
       wallNow: () => this.loop.now() + world.clock.wallOffset + skewMs,
       idleMs: () => this.#idleMs,
+      backgroundMs: () => this.#backgroundMs,
+      watchBackground: (on) => void (this.#watching = on),
       defer: (task) => this.#queue(this.#immediates, task),
       after: (delayMs, task) => {
         let live = true;
@@ -63,6 +67,12 @@ export class Replica {
 
   burn(ms) {
     this.#time += ms;
+  }
+
+  /** As a timer or a promise chain does that no request began. */
+  burnInBackground(ms) {
+    this.burn(ms);
+    if (this.#watching) this.#backgroundMs += ms;
   }
 
   /** Something that happens outside the process, `delayMs` after the process's own present. */
@@ -98,7 +108,7 @@ export class Replica {
         this.#answer(call, ok ? 200 : 500);
         call.permit?.finish(call.ending);
       };
-      call.handle(this, done, { usage: terms.usage, rank: terms.rank, call });
+      call.handle(this, done, { usage: terms.usage, rank: terms.rank, deferral: terms.deferral, call });
     },
     refuse: (call, _terms, { retryAfterMs }) => {
       if (call.record) call.record.retryAfterMs = retryAfterMs;

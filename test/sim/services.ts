@@ -67,8 +67,8 @@ export function seen(name, size = Infinity) {
       pools.set(replica, { queue, own: library(size) });
     }
     const { queue, own } = pools.get(replica);
-    const passes = !context.usage && queue.seen.sampler.pass();
-    const lease = passes ? undefined : queue.acquire(context.usage, context.usage ? context.rank : 3);
+    const passes = !context.usage && !context.job && queue.seen.sampler.pass();
+    const lease = passes ? undefined : queue.acquire(context.usage, context.usage ? context.rank : 3, context.job);
     if (lease) replica.leases++;
     const release = (ok = true) => {
       own.release();

@@ -39,7 +39,7 @@ class EngineQueue implements ResourceQueue {
     try {
       const context = workContext.getStore();
       return context
-        ? this.#leases.acquire(context.usage, rankOf(context.priority))
+        ? this.#leases.acquire(context.usage, rankOf(context.priority), context.job)
         : this.#leases.acquire(undefined, NORMAL);
     } catch (error) {
       this.#reporter.fault('resource', error);

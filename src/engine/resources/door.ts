@@ -15,6 +15,7 @@ const HALF_LIFE_MS = 1500;
 const SHORT_FOR_MS = 1000;
 /** With no queue of the agent's, a resource's own must stand this long to count as overload. */
 const SHADOW_MS = 400;
+const PROVISIONAL_ROOMS = 4;
 
 /**
  * Holds requests back before they start, so that the queue at a seen resource stays about as long as the resource is
@@ -72,8 +73,13 @@ export class Door implements Limiter {
     return route.uses.find(({ door }) => door === this)?.heldMs ?? 0;
   }
 
-  enter({ usage }: Permit, now: number): void {
-    const use = usage?.of(this);
+  /** Such a request asks again. It is held now only if those that never do have filled the resource's queue. */
+  waives({ provisional }: Permit): boolean {
+    return provisional && this.#waiting < PROVISIONAL_ROOMS * this.#room;
+  }
+
+  enter({ usage, provisional }: Permit, now: number): void {
+    const use = provisional ? undefined : usage?.of(this);
     if (use?.width === 0) this.#reserved.add(now, (use.reserved = use.learned.width));
   }
 

@@ -1,7 +1,10 @@
+import type { Link } from '../../base/chain.ts';
 import { Heap } from '../../base/heap.ts';
 import { CRITICAL_RANK } from '../../base/priority.ts';
 import type { Host } from '../host.ts';
+import type { Job } from '../jobs.ts';
 import type { Ending, Scope } from '../transport.ts';
+import { JobShare } from './job-share.ts';
 import type { Resource } from './resource.ts';
 import type { Resources } from './resources.ts';
 import type { SeenResource } from './seen-resource.ts';
@@ -14,6 +17,10 @@ export class Lease {
   order = 0;
   readonly use: Use | undefined;
   readonly askedAt: number;
+  /** Set if a background job asked. */
+  job: Job | undefined = undefined;
+  /** Its place among the jobs that wait. */
+  link: Link<Lease> | undefined = undefined;
   readonly #queue: LeaseQueue;
   #state: 'waiting' | 'held' | 'released' = 'waiting';
   #grantedAt = 0;
@@ -66,6 +73,7 @@ export class Lease {
 /**
  * The wait queue of a pool or an unlisted host. Nothing is refused here. Requests go by their own arrival, so that what
  * has begun ends. Critical work has a head start and work outside any request a handicap, so that none waits for ever.
+ * Background jobs wait apart, for slots that nothing else wants.
  */
 export class LeaseQueue {
   size = 0;
@@ -75,6 +83,7 @@ export class LeaseQueue {
   readonly #resources: Resources;
   /** It keeps leases that have left until they come first, or outnumber the rest. */
   readonly #waiters = new Heap<Lease>();
+  #jobs: JobShare | undefined = undefined;
   #asked = 0;
   #closed = false;
   #granting = false;
@@ -85,14 +94,23 @@ export class LeaseQueue {
     this.#resources = resources;
     this.#resource = seen.resource;
     this.#resource.queue = this;
-    seen.onReview = (now) => this.#grantWaiters(now);
+    seen.onReview = (now) => {
+      this.#jobs?.review(now, this.#resource.slots);
+      this.#grantWaiters(now);
+    };
   }
 
-  acquire(owner: RequestUsage | undefined, rank: number): Lease {
+  acquire(owner: RequestUsage | undefined, rank: number, job?: Job): Lease {
     const now = this.host.loop.now();
     const use = this.seen.ask(owner, rank, now);
     const lease = new Lease(this, use, now);
     this.seen.sampler.noteLease();
+    if (job && !job.ended) {
+      lease.job = job;
+      this.#jobs ??= new JobShare();
+      // A job that holds a slot goes on like any other work, so that it gives that slot back.
+      if (job.held === 0) return this.#queueJob(lease, now);
+    }
     const { slots, size } = this.#resource;
     // Work that holds a slot is never queued behind work that waits for that slot.
     const nested = use?.nested === true;
@@ -112,7 +130,8 @@ export class LeaseQueue {
   release(lease: Lease, grantedAt: number | undefined, ending: Ending): void {
     const now = this.host.loop.now();
     const { sampler } = this.seen;
-    if (grantedAt !== undefined) this.#resource.slots.add(now, -1);
+    if (grantedAt !== undefined) this.#takeBack(lease, now, now - grantedAt);
+    else if (lease.link) this.#dequeueJob(lease);
     else if (2 * --this.size < this.#waiters.size) this.#waiters.retain(({ waiting }) => waiting);
     try {
       if (grantedAt === undefined) this.seen.release(lease.use, now, 0, 'ignored');
@@ -120,7 +139,7 @@ export class LeaseQueue {
     } catch (error) {
       this.host.reporter.fault('resource', error);
     }
-    if (this.size > 0) this.#grantWaiters(now);
+    if (this.size > 0 || this.#jobs) this.#grantWaiters(now);
     if (this.#closed) this.#retire();
   }
 
@@ -157,16 +176,60 @@ export class LeaseQueue {
   #grantWaiters(now: number): void {
     if (this.#granting) return;
     this.#granting = true;
-    for (let lease; (lease = this.#first()) && this.#mayGrant(lease, now);) {
-      this.#waiters.removeFirst();
-      this.size--;
-      this.#grant(lease, now);
-    }
+    for (let lease; (lease = this.#takeJob(now) ?? this.#takeWaiter(now));) this.#grant(lease, now);
     this.#granting = false;
+  }
+
+  #takeWaiter(now: number): Lease | undefined {
+    const lease = this.#first();
+    if (!lease || !this.#mayGrant(lease, now)) return undefined;
+    this.#waiters.removeFirst();
+    this.size--;
+    return lease;
+  }
+
+  /** One that has waited long takes the next free slot, so that it is not starved. Few wait, since none starts meanwhile. */
+  #takeJob(now: number): Lease | undefined {
+    const jobs = this.#jobs;
+    const lease = jobs?.waiters.first?.item;
+    if (!lease) return undefined;
+    const { slots, saturation } = this.#resource;
+    const holding = lease.job!.held > 0;
+    const spare =
+      this.size === 0 && (holding || (this.seen.door.queue.size === 0 && jobs.slots.closedForMs(now) === 0));
+    const overdue = now - lease.askedAt > saturation.patienceMs / 2 && (holding || jobs.slots.inFlight === 0);
+    if (!this.#isOpenToAll() && !((spare || overdue) && slots.closedForMs(now) === 0)) return undefined;
+    this.#dequeueJob(lease);
+    return lease;
+  }
+
+  #queueJob(lease: Lease, now: number): Lease {
+    lease.link = this.#jobs!.waiters.push(lease);
+    this.#resources.waitingJobs++;
+    this.#grantWaiters(now);
+    return lease;
+  }
+
+  #dequeueJob(lease: Lease): void {
+    this.#jobs!.waiters.remove(lease.link!);
+    lease.link = undefined;
+    if (--this.#resources.waitingJobs === 0) this.#resources.wake();
+  }
+
+  #takeBack({ job }: Lease, now: number, heldMs: number): void {
+    this.#resource.slots.add(now, -1);
+    if (!job) return;
+    job.held--;
+    this.#jobs!.leave(now, heldMs);
   }
 
   #grant(lease: Lease, now: number): void {
     this.#resource.slots.add(now, 1);
+    if (lease.job) {
+      lease.job.held++;
+      lease.job.waitedMs = Math.max(lease.job.waitedMs, now - lease.askedAt);
+      this.#jobs!.enter(now);
+    }
     lease.grant(now);
   }
 }

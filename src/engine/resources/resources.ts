@@ -35,6 +35,8 @@ export class Resources implements Registry, Tracing {
   tracing = false;
   /** Counts requests. */
   requests = 0;
+  /** Background jobs that wait for a slot. */
+  waitingJobs = 0;
   readonly inference: Inference;
   readonly wake: () => void;
   readonly #host: Host;
@@ -68,6 +70,11 @@ export class Resources implements Registry, Tracing {
   /** Whether work without a context is surely no request's. */
   knowsEveryRequest(now: number): boolean {
     return this.tracing && now - this.#tracedSince > TRACING_MS;
+  }
+
+  /** Jobs give way to requests, so those must be known. */
+  wantTracing(now: number): void {
+    if (this.#listed.size > 0) this.#wantedAt = now;
   }
 
   configure(controller: ControllerKind, enforcing: boolean): void {

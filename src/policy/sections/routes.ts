@@ -9,7 +9,7 @@ export interface RouteRule {
   /** Its own name, or the match as one line of text. It is unique, and identifies the rule across reloads. */
   readonly name: string;
   readonly match: Match;
-  readonly priority?: Priority;
+  readonly priority?: Priority | 'deferred';
   readonly whenBusy: WhenBusy;
   readonly maxConcurrency?: number;
   /** Long polls and the like: admitted as usual, but then holding no slot. */
@@ -19,7 +19,7 @@ export interface RouteRule {
 export interface RouteInput {
   name?: string;
   match: MatchInput;
-  priority?: Priority;
+  priority?: Priority | 'deferred';
   whenBusy?: WhenBusy;
   maxConcurrency?: number;
   longLived?: boolean;
@@ -38,7 +38,12 @@ export function routesSchema(f: Fields): Field<RouteRule[]> {
   const rule = f.section('How one kind of request is treated.', {
     match: matchSchema(f),
     name: f.optional(f.text('Stands for the rule in logs and metrics. Default: its match.')),
-    priority: f.optional(f.choice('Lower classes are refused first, and exempt never. Default: normal.', PRIORITIES)),
+    priority: f.optional(
+      f.choice('Lower classes are refused first, and exempt never. With deferred, admit() names it. Default: normal.', [
+        ...PRIORITIES,
+        'deferred',
+      ] as const),
+    ),
     whenBusy: f.optional(f.either(action, redirect)),
     maxConcurrency: f.optional(f.count('The most requests under this rule that run at once.')),
     longLived: f.optional(f.flag('Long polls and the like: admitted as usual, but then holding no slot.')),
