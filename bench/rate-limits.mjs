@@ -1,58 +1,58 @@
 // Rate limits beside their peers: node bench/rate-limits.mjs [memory] [flood] [redis] [express] [fastify] [--short]
-import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+// A full run puts its tables in docs/rate-limits.md, unless it is --dry.
 import { compareOverHttp } from './rate-limits/http.mjs';
-import { chosen, median, printTable, short } from './support/measure.mjs';
+import { takeTurns } from './rate-limits/turns.mjs';
+import { chosen, median, short } from './support/measure.mjs';
+import { publishTable } from './support/publish.mjs';
 import { importSource, root } from './support/source.mjs';
 
 const PEER = 'rate-limiter-flexible';
-const ALGORITHMS = short
-  ? ['token-bucket']
-  : ['token-bucket', 'leaky-bucket', 'fixed-window', 'sliding-log', 'sliding-counter'];
+const { ALGORITHMS: ALL } = await importSource('rate/quota.ts');
+const ALGORITHMS = short ? ALL.slice(0, 1) : ALL;
+const CONTENDERS = [PEER, ...ALGORITHMS];
+const ROUNDS = short ? 1 : 5;
 
-async function inChild(script, ...args) {
-  const file = fileURLToPath(new URL(`rate-limits/${script}`, import.meta.url));
-  return JSON.parse((await promisify(execFile)(process.execPath, ['--expose-gc', file, ...args])).stdout);
-}
+const publish = (name, title, rows) => publishTable(name, title, rows, { page: 'docs/rate-limits.md' });
+const rate = (perSecond) =>
+  perSecond >= 1e6 ? `${(perSecond / 1e6).toFixed(2)} M` : `${Math.round(perSecond / 1000)} k`;
 
-/** Decisions a second, with how many times the peer's that is. */
-function beside(perSecond, peer) {
-  const figure = perSecond >= 1e6 ? `${(perSecond / 1e6).toFixed(2)} M` : `${Math.round(perSecond / 1000)} k`;
-  return perSecond === peer ? figure : `${figure} (${(perSecond / peer).toFixed(1)}x)`;
+/** A row for each contender: for each of `{ workload: heading }`, its rate, and how many times the peer's that is. */
+function besidePeer(figures, headings) {
+  return CONTENDERS.map((name) => {
+    const cells = Object.entries(headings).map(([workload, heading]) => {
+      const { [name]: own, [PEER]: peer } = figures[workload];
+      return [heading, name === PEER ? rate(own) : `${rate(own)} (${(own / peer).toFixed(1)}x)`];
+    });
+    return { Limiter: name, ...Object.fromEntries(cells) };
+  });
 }
 
 async function memory() {
-  const rows = [];
-  let peer;
-  for (const contender of [PEER, ...ALGORITHMS]) {
-    const figures = await inChild('memory.mjs', contender, 'compare', short ? 1 : 3);
-    peer ??= figures;
-    rows.push({
-      Limiter: contender,
-      'Allowed, quota 5': beside(figures.small, peer.small),
-      'Allowed, quota 1,000': beside(figures.large, peer.large),
-      Refused: beside(figures.refused, peer.refused),
-      'Bytes a key, quota 5': Math.round(figures.bytesPerKey),
-    });
-  }
-  printTable('In memory: decisions a second on 100,000 keys', rows);
+  const headings = { small: 'Allowed, quota 5', large: 'Allowed, quota 1,000', refused: 'Refused', logins: 'Logins' };
+  const figures = await takeTurns('memory.mjs', CONTENDERS, [], Object.keys(headings), ROUNDS);
+  const { bytesPerKey } = await takeTurns('memory.mjs', CONTENDERS, [], ['bytesPerKey'], 1);
+  const rows = besidePeer(figures, headings).map((row) => ({
+    ...row,
+    'Bytes a key': Math.round(bytesPerKey[row.Limiter]),
+  }));
+  publish('memory', 'Decisions a second on 100,000 keys', rows);
 }
 
 async function flood() {
-  const keys = short ? 1_000_000 : 10_000_000;
+  const keys = short ? 1_000_000 : 5_000_000;
   const rows = [];
-  for (const algorithm of ALGORITHMS) {
-    const { bytes, peakRssBytes, perSecond, stillBlocked } = await inChild('memory.mjs', algorithm, 'flood', keys);
+  for (const name of ALGORITHMS) {
+    const { flood: figures } = await takeTurns('memory.mjs', [name], [keys], ['flood'], 1, { warm: false });
+    const { bytes, peakRssBytes, newPerSecond, forgotten } = figures[name];
     rows.push({
-      Algorithm: algorithm,
+      Algorithm: name,
       'MiB held': bytes / 2 ** 20,
       'Peak RSS, MiB': Math.round(peakRssBytes / 2 ** 20),
-      'New keys a second': beside(perSecond, perSecond),
-      'A blocked key': stillBlocked ? 'stays blocked' : 'WAS FORGOTTEN',
+      'New keys a second': rate(newPerSecond),
+      'A blocked key': forgotten ? 'WAS FORGOTTEN' : 'stays blocked',
     });
   }
-  printTable(`${keys.toLocaleString('en')} distinct keys, under a cap of 64 MiB`, rows);
+  publish('flood', `${keys.toLocaleString('en')} distinct keys, under a cap of 64 MiB`, rows);
 }
 
 async function redis() {
@@ -60,47 +60,49 @@ async function redis() {
   const program = findRedis('the Redis benchmark');
   if (!program) return;
   const server = await startRedis(program);
-  const [hotMs, coldKeys] = short ? [150, 20_000] : [500, 1_000_000];
-  const rows = [];
-  let peer;
+  const headings = {
+    hot: 'Hot key',
+    hotLogins: 'Hot key, logins',
+    spent: 'Hot key, over quota',
+    cold: 'Cold keys',
+    coldLogins: 'Cold keys, logins',
+  };
   try {
-    for (const contender of [PEER, ...ALGORITHMS]) {
-      const hot = await inChild('redis.mjs', contender, 'hot', server.url, hotMs);
-      const spent = await inChild('redis.mjs', contender, 'spent', server.url, hotMs);
-      const cold = await inChild('redis.mjs', contender, 'cold', server.url, coldKeys);
-      peer ??= { hot, spent, cold };
-      rows.push({
-        Limiter: contender,
-        'Hot key': beside(hot.perSecond, peer.hot.perSecond),
-        'Decisions a command': hot.perCommand,
-        'Hot key, over quota': beside(spent.perSecond, peer.spent.perSecond),
-        [`${coldKeys.toLocaleString('en')} cold keys`]: beside(cold.perSecond, peer.cold.perSecond),
-      });
-    }
+    const [, version] = /redis_version:(\S+)/.exec(await server.call('info', 'server'));
+    const args = [server.url, 300, short ? 10_000 : 40_000];
+    const figures = await takeTurns('redis.mjs', CONTENDERS, args, Object.keys(headings), ROUNDS);
+    publish(
+      'redis',
+      `Decisions a second from 100 callers at once, through Redis ${version}`,
+      besidePeer(figures, headings),
+    );
   } finally {
     await server.stop();
   }
-  printTable('Through Redis: decisions a second, from 100 callers at once', rows);
 }
 
-async function overHttp(host, peer) {
-  const plan = short ? { warmupMs: 800, turnMs: 50, turns: 9 } : { warmupMs: 3000, turnMs: 100, turns: 15 };
-  // New processes each round, since two processes of one program differ by a few percent.
-  const rounds = [];
-  for (let round = 0; round < (short ? 1 : 3); round++) rounds.push(await compareOverHttp(host, ALGORITHMS, plan));
-  const over = (base, name) => median(rounds.map((figures) => figures[name] - figures[base]));
-  const rows = ['peer', 'agent', ...ALGORITHMS].map((name) => ({
+const OVER_HTTP = {
+  'token-bucket': {},
+  'sliding-log': { algorithm: 'sliding-log' },
+  'failures, lock-out, except': { count: 'failures', blockFor: '15min', except: '/assets/**' },
+};
+
+async function overHttp(host, peer, sets) {
+  const plan = short ? { warmupMs: 800, turnMs: 25, turns: 15 } : { warmupMs: 1500, turnMs: 25, turns: 40 };
+  // New processes each time, since two processes of one program differ by a few percent.
+  const runs = [];
+  for (let set = 0; set < (short ? 1 : sets); set++) runs.push(await compareOverHttp(host, OVER_HTTP, plan));
+  const added = (name) => median(runs.map((run) => run.added[name]));
+  const rows = ['peer', 'agent', ...Object.keys(OVER_HTTP)].map((name) => ({
     Limiter: { peer, agent: 'the agent, with no limit' }[name] ?? name,
-    'Added µs': over('bare', name).toFixed(1),
-    'Of the peer': `${Math.round((100 * over('bare', name)) / over('bare', 'peer'))}%`,
-    'µs beyond the agent': ALGORITHMS.includes(name) ? over('agent', name).toFixed(1) : '',
+    'Added µs': added(name).toFixed(2),
+    'Of the peer': `${Math.round((100 * added(name)) / added('peer'))}%`,
   }));
-  const bareUs = median(rounds.map(({ bare }) => bare)).toFixed(1);
-  printTable(`Over HTTP: CPU time added to ${host}'s ${bareUs} µs a request`, rows);
+  publish(host, `CPU time added to ${host}'s ${median(runs.map(({ bare }) => bare)).toFixed(1)} µs a request`, rows);
 }
 
-const express = () => overHttp('express', 'express-rate-limit');
-const fastify = () => overHttp('fastify', '@fastify/rate-limit');
+const express = () => overHttp('express', 'express-rate-limit', 3);
+const fastify = () => overHttp('fastify', '@fastify/rate-limit', 5);
 
 process.chdir(root);
 const parts = { memory, flood, redis, ...(!short && { express }), fastify };

@@ -1,6 +1,6 @@
 // CPU time per request over real sockets. The servers run side by side and take short turns, so drift hits all alike.
 import { connect } from 'node:net';
-import { alternate } from '../support/measure.mjs';
+import { median } from '../support/measure.mjs';
 import { startServer, usageOf } from '../support/server.mjs';
 
 const SERVER = new URL('server.mjs', import.meta.url);
@@ -28,14 +28,16 @@ async function microsecondsPerRequest(server, sockets, durationMs) {
   return (after.cpuUs - before.cpuUs) / (after.requests - before.requests);
 }
 
-/** Gives `{ name: microseconds }` for the bare host, its usual limiter, the agent, and each of `algorithms`. */
-export async function compareOverHttp(host, algorithms, { warmupMs, turnMs, turns }) {
-  const policyOf = (algorithm) => ({ limits: [{ allow: '1000000000/min', per: 'ip', algorithm }] });
+/** Gives the `bare` host's microseconds, and those `added` by its usual limiter, the agent, and each of `limits`. */
+export async function compareOverHttp(host, limits, { warmupMs, turnMs, turns }) {
+  const policyOf = (options) => ({ limits: [{ allow: '1000000000/min', per: 'ip', ...options }] });
   const setups = {
     bare: { args: [host] },
     peer: { args: [host, 'peer'] },
     agent: { args: [host], agent: true },
-    ...Object.fromEntries(algorithms.map((algorithm) => [algorithm, { args: [host], policy: policyOf(algorithm) }])),
+    ...Object.fromEntries(
+      Object.entries(limits).map(([name, options]) => [name, { args: [host], policy: policyOf(options) }]),
+    ),
   };
   const stops = [];
   try {
@@ -47,7 +49,16 @@ export async function compareOverHttp(host, algorithms, { warmupMs, turnMs, turn
       await microsecondsPerRequest(server, sockets, warmupMs);
       contenders[name] = () => microsecondsPerRequest(server, sockets, turnMs);
     }
-    return await alternate(contenders, turns);
+    const names = Object.keys(contenders);
+    const rounds = [];
+    for (let turn = 0; turn < turns; turn++) {
+      const round = {};
+      for (const name of turn % 2 === 0 ? names : names.toReversed()) round[name] = await contenders[name]();
+      rounds.push(round);
+    }
+    // Each is compared with the bare turn of its own round, since the machine's speed drifts by more than they differ.
+    const added = names.map((name) => [name, median(rounds.map((round) => round[name] - round.bare))]);
+    return { bare: median(rounds.map(({ bare }) => bare)), added: Object.fromEntries(added) };
   } finally {
     await Promise.all(stops.map((stop) => stop()));
   }

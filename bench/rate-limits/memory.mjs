@@ -1,9 +1,15 @@
-// node --expose-gc memory.mjs CONTENDER compare ROUNDS | flood KEYS. One process each, so that none warms another.
-import { median } from '../support/measure.mjs';
+// One contender's decisions a second in memory. It is started by turns.mjs, with CONTENDER and the keys of a flood.
+import { RateLimiterMemory } from 'rate-limiter-flexible';
+import { rateLimiter } from 'spillway';
+import { serveTurns } from './turns.mjs';
 
-const [contender, mode, amount] = process.argv.slice(2);
+const [contender, floodKeys] = process.argv.slice(2);
 const KEYS = 100_000;
 const address = (index) => `${10 + (index >>> 24)}.${(index >>> 16) & 255}.${(index >>> 8) & 255}.${index & 255}`;
+const keys = Array.from({ length: KEYS }, (_, index) => Buffer.from(address(index)).toString());
+let at = 0;
+// A stride with no factor in common with KEYS visits every key, in an order that the processor cannot prefetch.
+const scattered = () => keys[(at = (at + 38_197) % KEYS)];
 
 function usedBytes() {
   // The second collection frees the buffers that the first found dead.
@@ -13,15 +19,14 @@ function usedBytes() {
   return heapUsed + arrayBuffers;
 }
 
-const { RateLimiterMemory } = await import('rate-limiter-flexible');
-const { rateLimiter } = await import('spillway');
-
-async function consume(limiter, count, nextKey) {
+async function consume(limiter, refunds, count, nextKey) {
   let allowed = 0;
   for (let done = 0; done < count; done++) {
+    const key = nextKey();
     try {
-      await limiter.consume(nextKey());
+      await limiter.consume(key);
       allowed++;
+      if (refunds && done < count - KEYS) await limiter.reward(key);
     } catch {
       // A refusal.
     }
@@ -29,81 +34,75 @@ async function consume(limiter, count, nextKey) {
   return allowed;
 }
 
-function take(limiter, count, nextKey) {
+function take(limiter, refunds, count, nextKey) {
   let allowed = 0;
-  for (let done = 0; done < count; done++) if (limiter.take(nextKey()).allowed) allowed++;
+  for (let done = 0; done < count; done++) {
+    const key = nextKey();
+    if (!limiter.take(key).allowed) continue;
+    allowed++;
+    if (refunds && done < count - KEYS) limiter.refund(key);
+  }
   return allowed;
 }
 
-/** `decide(count, nextKey)` makes `count` decisions on the keys that `nextKey` gives, and counts those allowed. */
-function open(points) {
+/**
+ * `decide(count, nextKey)` makes `count` decisions on the keys that `nextKey` gives, and counts those allowed.
+ * For `logins` there is a lock-out, and every attempt but each key's last is given back.
+ */
+function open(points, logins = false) {
   if (contender === 'rate-limiter-flexible') {
-    const limiter = new RateLimiterMemory({ points, duration: 86_400 });
+    const limiter = new RateLimiterMemory({ points, duration: 86_400, blockDuration: logins ? 172_800 : 0 });
     // Its timers would keep every round's keys alive, and slow the later rounds.
-    return { decide: consume.bind(null, limiter), drop: (keys) => keys.forEach((key) => limiter.delete(key)) };
+    return { decide: consume.bind(null, limiter, logins), drop: () => keys.forEach((key) => limiter.delete(key)) };
   }
-  const options = { allow: `${points}/d`, algorithm: contender };
+  const options = { allow: `${points}/d`, algorithm: contender, blockFor: logins ? '2d' : undefined };
   if (contender === 'leaky-bucket') options.maxWaitMs = 86_400_000 - 1;
-  return { decide: take.bind(null, rateLimiter(options)), drop() {} };
+  if (contender === 'calendar-window') options.timeZone = 'Europe/Paris';
+  return { decide: take.bind(null, rateLimiter(options), logins), drop() {} };
 }
 
-async function compare() {
-  // The keys are made on the way, so that whoever keeps one pays for it.
+/** From an empty limiter, visits each key `unmeasured` times and then `passes` times. */
+async function perSecond({ decide, drop }, passes, unmeasured = 0) {
+  await decide(unmeasured * KEYS, scattered);
+  globalThis.gc();
+  const startMs = performance.now();
+  const allowed = await decide(passes * KEYS, scattered);
+  const figure = (passes * KEYS * 1000) / (performance.now() - startMs);
+  if (allowed !== (unmeasured > 0 ? 0 : passes * KEYS)) throw new Error(`${allowed} were allowed.`);
+  drop();
+  return figure;
+}
+
+async function bytesPerKey() {
   const before = usedBytes();
-  const small = open(5);
+  const { decide, drop } = open(5);
   let made = 0;
-  await small.decide(5 * KEYS, () => address(made++ % KEYS));
-  const bytesPerKey = (usedBytes() - before) / KEYS;
-
-  const keys = Array.from({ length: KEYS }, (_, index) => Buffer.from(address(index)).toString());
-  let at = 0;
-  // A stride with no factor in common with KEYS visits every key, in an order that the processor cannot prefetch.
-  const nextKey = () => keys[(at = (at + 38_197) % KEYS)];
-  async function perSecond({ decide }, passes, expected) {
-    const startMs = performance.now();
-    const allowed = await decide(passes * KEYS, nextKey);
-    if (allowed !== expected * KEYS) throw new Error(`${allowed} were allowed, not ${expected * KEYS}.`);
-    return (passes * KEYS * 1000) / (performance.now() - startMs);
-  }
-  async function measure(run) {
-    const figures = [];
-    for (let round = 0; round < Number(amount); round++) figures.push(await run());
-    return median(figures);
-  }
-  async function fromEmpty(points, passes) {
-    globalThis.gc();
-    const limiter = open(points);
-    const figure = await perSecond(limiter, passes, passes);
-    limiter.drop(keys);
-    return figure;
-  }
-  await perSecond(small, 1, 0);
-  const refused = await measure(() => perSecond(small, 1, 0));
-  small.drop(keys);
-  return {
-    bytesPerKey,
-    refused,
-    small: await measure(() => fromEmpty(5, 5)),
-    large: await measure(() => fromEmpty(1000, 10)),
-  };
+  // The keys are made on the way, so that whoever keeps one pays for it.
+  await decide(5 * KEYS, () => address(made++ % KEYS));
+  const bytes = (usedBytes() - before) / KEYS;
+  await decide(1, scattered);
+  drop();
+  return bytes;
 }
 
-async function flood() {
+function flood() {
   const before = usedBytes();
   const { decide } = open(100);
   const blocked = () => 'blocked';
   decide(101, blocked);
   const startMs = performance.now();
   let made = 0;
-  decide(Number(amount), () => address(made++));
-  const perSecond = (made * 1000) / (performance.now() - startMs);
+  decide(Number(floodKeys), () => address(made++));
+  const newPerSecond = (made * 1000) / (performance.now() - startMs);
   const bytes = usedBytes() - before;
-  return {
-    bytes,
-    peakRssBytes: process.resourceUsage().maxRSS * 1024,
-    perSecond,
-    stillBlocked: decide(1, blocked) === 0,
-  };
+  return { bytes, peakRssBytes: process.resourceUsage().maxRSS * 1024, newPerSecond, forgotten: decide(1, blocked) };
 }
 
-console.log(JSON.stringify(await (mode === 'flood' ? flood() : compare())));
+serveTurns({
+  small: () => perSecond(open(5), 5),
+  large: () => perSecond(open(1000), 10),
+  refused: () => perSecond(open(1), 2, 1),
+  logins: () => perSecond(open(5, true), 3),
+  bytesPerKey,
+  flood,
+});

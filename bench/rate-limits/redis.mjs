@@ -1,55 +1,61 @@
-// Decisions a second through a real Redis, with 100 callers waiting at once.
+// One contender's decisions a second through a real Redis, with 100 callers waiting at once.
+// It is started by turns.mjs, with CONTENDER URL HOT_MS COLD_KEYS.
 import { Redis } from 'ioredis';
+import { RateLimiterRedis } from 'rate-limiter-flexible';
+import { rateLimiter } from 'spillway';
+import { serveTurns } from './turns.mjs';
 
-const [contender, mode, url, amount] = process.argv.slice(2);
+const [contender, url, hotMs, coldKeys] = process.argv.slice(2);
 const CALLERS = 100;
-const points = { hot: 100_000_000, spent: 1000, cold: 100 }[mode];
-const seconds = mode === 'cold' ? 600 : 1;
+const client = new Redis(url, { protocol: 2 });
+let turns = 0;
 
-const admin = new Redis(url, { protocol: 2 });
-const commandCount = async () => Number(/total_commands_processed:(\d+)/.exec(await admin.info('stats'))[1]);
-
-async function open() {
+/** For `logins` there is a lock-out, and every attempt is given back. */
+function open(points, seconds, logins) {
   if (contender === 'rate-limiter-flexible') {
-    const { RateLimiterRedis } = await import('rate-limiter-flexible');
-    const storeClient = new Redis(url, { protocol: 2 });
-    const limiter = new RateLimiterRedis({ storeClient, points, duration: seconds });
+    const blockDuration = logins ? 900 : 0;
+    const limiter = new RateLimiterRedis({ storeClient: client, points, duration: seconds, blockDuration });
     const refused = (reason) => (reason instanceof Error ? Promise.reject(reason) : reason);
-    return (key) => limiter.consume(key).catch(refused);
+    return { take: (key) => limiter.consume(key).catch(refused), refund: (key) => limiter.reward(key) };
   }
-  const { rateLimiter } = await import('spillway');
-  const limiter = rateLimiter({ allow: `${points}/${seconds}s`, algorithm: contender, redis: url, whenDown: 'closed' });
-  return (key) => limiter.take(key);
+  const blockFor = logins ? '15min' : undefined;
+  return rateLimiter({
+    allow: `${points}/${seconds}s`,
+    algorithm: contender,
+    blockFor,
+    redis: url,
+    whenDown: 'closed',
+  });
 }
 
-const decide = await open();
-let made = 0;
-
-async function run(goOn, keyOf) {
-  async function caller() {
-    // A decision made without Redis would be fast and wrong, so it fails the run.
-    while (goOn()) if ((await decide(keyOf(made++))).unavailable) throw new Error('Redis was out of reach.');
-  }
-  made = 0;
-  await Promise.all(Array.from({ length: CALLERS }, caller));
+function workload(kind, points, seconds, logins = false) {
+  let limiter;
+  return async () => {
+    limiter ??= open(points, seconds, logins);
+    await client.flushall();
+    globalThis.gc();
+    const prefix = `${turns++}:`;
+    const startMs = performance.now();
+    let made = 0;
+    let over = false;
+    async function caller() {
+      while (!over) {
+        const key = kind === 'cold' ? prefix + made : prefix;
+        if (++made % 64 === 0) over = kind === 'cold' ? made >= coldKeys : performance.now() > startMs + Number(hotMs);
+        // A decision made without Redis would be fast and wrong, so it fails the run.
+        if ((await limiter.take(key)).unavailable) throw new Error('Redis was out of reach.');
+        if (logins) await limiter.refund(key);
+      }
+    }
+    await Promise.all(Array.from({ length: CALLERS }, caller));
+    return (made * 1000) / (performance.now() - startMs);
+  };
 }
 
-function forMs(durationMs) {
-  const endMs = performance.now() + durationMs;
-  let over = false;
-  return () => !(over ||= made % 64 === 0 && performance.now() > endMs);
-}
-
-await run(forMs(150), mode === 'cold' ? (index) => `warm:${index}` : () => 'warm');
-await admin.flushall();
-const commandsBefore = await commandCount();
-const startMs = performance.now();
-if (mode === 'cold')
-  await run(
-    () => made < Number(amount),
-    (index) => `user:${index}`,
-  );
-else await run(forMs(Number(amount)), () => 'hot');
-const perSecond = (made * 1000) / (performance.now() - startMs);
-console.log(JSON.stringify({ perSecond, perCommand: made / ((await commandCount()) - commandsBefore) }));
-process.exit();
+serveTurns({
+  hot: workload('hot', 100_000_000, 1),
+  spent: workload('hot', 1000, 1),
+  cold: workload('cold', 100, 600),
+  hotLogins: workload('hot', 100_000_000, 1, true),
+  coldLogins: workload('cold', 100, 600, true),
+});

@@ -7,7 +7,7 @@ import { bodyReceived, hasBody, hasRoom } from './body.ts';
 import { type Deliver, gateEvent } from './events.ts';
 import { hasSentHead, owesContinue, serverOf } from './node-internals.ts';
 import { admitInOrder, clientGaveUp, leaveLine, waitedInLineMs, watchClosing } from './pipeline.ts';
-import { addQuotaHeaders } from './quota-headers.ts';
+import { attachClaim, hasClaim } from './quota-headers.ts';
 import { defineMethod, replaceMethod } from './replace-method.ts';
 import { type Attachment, emitWithin, needsContext, RequestContext } from './request-context.ts';
 import { gateUpgrades } from './upgrade.ts';
@@ -88,7 +88,7 @@ function spareCurrent(server: Server): void {
 /** An HTTP/2 request was admitted as a stream, and an app may emit a request again, or emit a mock. */
 function isNew(request: IncomingMessage, response: Response): boolean {
   if (request?.httpVersionMajor !== 1 || response?.req !== request) return false;
-  return response !== current && !response[PERMIT] && !response[STARTED];
+  return response !== current && !response[PERMIT] && !response[STARTED] && !hasClaim(response);
 }
 
 /** Gates a server's HTTP/1 requests, on every event that delivers one. */
@@ -121,8 +121,8 @@ function gateRequests(server: Server, event: string, attachment: Attachment): vo
     waitedMs: ({ req: request }) => waitedInLineMs(request),
     start(response, terms) {
       leaveLine(response.req);
-      if (isPassedOn || terms.claim) response[STARTED] = true;
-      if (terms.claim) addQuotaHeaders(response, terms.claim);
+      if (isPassedOn) response[STARTED] = true;
+      if (terms.claim) attachClaim(response, terms.claim);
       if (response[UNINVITED]) {
         response[UNINVITED] = false;
         response.writeContinue();

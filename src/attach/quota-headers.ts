@@ -1,24 +1,39 @@
 import type { ServerResponse } from 'node:http';
 import type { QuotaClaim } from '../engine/quotas/quotas.ts';
 import { isFailure } from './quota-outcomes.ts';
+import { defineMethod } from './replace-method.ts';
+
+const CLAIM = Symbol('spillway.claim');
 
 interface Response extends ServerResponse {
+  [CLAIM]?: QuotaClaim;
   /** Node's last step before a response's head is fixed, whichever way the app set its headers. */
   _storeHeader(firstLine: string, headers: unknown): void;
 }
 
+let watchingHeads = false;
+
 /**
- * Adds a claim's headers to an HTTP/1 response as its head is written. `setHeader` would cost several times more,
- * and would change what the app's own `writeHead` does: with a raw list, it would keep only the last Set-Cookie.
+ * As an HTTP/1 response's head is written, adds the claim's headers and tells it the status. `setHeader` would cost
+ * several times more, and would change what the app's own `writeHead` does: with a raw list, it would keep only the
+ * last Set-Cookie.
  */
-export function addQuotaHeaders(response: ServerResponse, claim: QuotaClaim): void {
-  const { headers, awaitsAnswer } = claim;
-  if (headers.length === 0 && !awaitsAnswer) return;
-  // A claim has these two or none. Spelling out their names leaves V8 fewer pieces to join.
-  const lines = headers.length === 0 ? '' : `RateLimit: ${headers[1]}\r\nRateLimit-Policy: ${headers[3]}\r\n`;
-  const storeHeader = (response as Response)._storeHeader;
-  (response as Response)._storeHeader = function (firstLine, appHeaders) {
-    storeHeader.call(this, firstLine + lines, appHeaders);
-    if (awaitsAnswer) claim.answered(isFailure(this.statusCode));
-  };
+export function attachClaim(response: ServerResponse, claim: QuotaClaim): void {
+  if (!watchingHeads) watchHeads();
+  (response as Response)[CLAIM] = claim;
+}
+
+export function hasClaim(response: ServerResponse): boolean {
+  return (response as Response)[CLAIM] !== undefined;
+}
+
+function watchHeads(): void {
+  watchingHeads = true;
+  const prototype = process.getBuiltinModule('node:http').ServerResponse.prototype as Response;
+  const original = prototype._storeHeader;
+  defineMethod(prototype, '_storeHeader', function _storeHeader(this: Response, firstLine: string, headers: unknown) {
+    const claim = this[CLAIM];
+    original.call(this, claim ? firstLine + claim.headerLines : firstLine, headers);
+    if (claim?.awaitsAnswer) claim.answered(isFailure(this.statusCode));
+  });
 }

@@ -36,6 +36,7 @@ export class Identity {
   readonly #policy: Policy;
   readonly #ipaddr: () => Ipaddr;
   readonly #hops = new Map<string, Hop>();
+  readonly #peers = new WeakMap<object, Hop>();
   readonly #proxies: Ranges;
   readonly #callers: Ranges;
 
@@ -140,10 +141,17 @@ export class Identity {
     return hop;
   }
 
-  #peer(request: RequestFacts): Hop {
-    const socket = request.socket as { remoteAddress?: string; destroyed?: boolean } | undefined;
+  #peer({ socket }: RequestFacts): Hop {
+    return this.#peers.get(socket) ?? this.#readPeer(socket);
+  }
+
+  #readPeer(socket: { remoteAddress?: string | undefined; destroyed?: boolean } | undefined): Hop {
     const address = socket && peerAddress(socket);
-    if (address !== undefined) return this.#hop(address) ?? UNKNOWN_HOP;
+    if (address !== undefined) {
+      const hop = this.#hop(address) ?? UNKNOWN_HOP;
+      this.#peers.set(socket!, hop);
+      return hop;
+    }
     // A TCP socket loses its address too, once it is closed, and must not gain trust by that.
     if (socket?.destroyed !== false) return UNKNOWN_HOP;
     return { key: UNKNOWN, trusted: this.#proxies.hasUnix, trustedCaller: this.#callers.hasUnix };

@@ -6,14 +6,21 @@
 import { COUNTS, EXACT_TOKENS } from '../rate/key-state.ts';
 import { REFUND } from '../rate/parts.ts';
 
-/** Defines `excerpt(journal, claim)`. The entry before the gap is sure to outlive the claim, as is the one after it. */
-export const EXCERPT = `
-local function excerpt(journal, claim)
+/** Redis first looks for a log's ends in this many characters from each end of its text. */
+export const END_CHARACTERS = 2048;
+
+/**
+ * Defines `read(key, start, size, claim)`, which gives a journal of `size` characters that begins with `start`.
+ * The entry before the gap is sure to outlive the claim, as is the one after it.
+ */
+export const READ = `
+local function excerpt(front, skipped, back, claim)
+  local journal = front .. back
   local cut = string.find(journal, ', ', 1, true)
-  if not cut then return journal end
-  local bar = string.find(journal, '|', cut, true)
+  local bar = cut and string.find(journal, '|', cut, true)
+  if not bar or (skipped > 0 and bar <= #front) then return end
   local last, now, total = string.match(journal, '^[^,]*,(%d+),(%d+),[^,]*,%d+,(%d+),')
-  if not last then return journal end
+  if not last then return end
   local claims = string.sub(journal, bar + 1)
   for stamp in string.gmatch(claims .. claim, '(%d+)[^;]*;') do
     now, last = now + math.max(0, stamp - last), stamp
@@ -27,16 +34,24 @@ local function excerpt(journal, claim)
   local enough
   repeat
     local expiresAt, before, after = string.match(journal, '^, ([^,]+),(%d+)()', cut)
-    if not after then return journal end
+    if not after or after > #front then return end
     cut = after
     if not enough and tonumber(expiresAt) > now then enough = before + ahead end
   until enough and tonumber(before) >= enough
   local resume = bar
   repeat
     repeat resume = resume - 1 until string.byte(journal, resume + 1) == 32
-    if resume <= cut then return journal end
+    if resume <= cut or (skipped > 0 and resume <= #front) then return end
   until tonumber(string.match(journal, ',(%d+)', resume + 1)) < tonumber(total)
-  return string.sub(journal, 1, cut - 1) .. '~' .. (resume - cut) .. '~' .. string.sub(journal, resume)
+  return string.sub(journal, 1, cut - 1) .. '~' .. (resume + skipped - cut) .. '~' .. string.sub(journal, resume)
+end
+
+local function read(key, start, size, claim)
+  local skipped = size - 2 * ${END_CHARACTERS}
+  local short = skipped > 0 and excerpt(start, skipped, redis.call('GETRANGE', key, size - ${END_CHARACTERS}, size - 1), claim)
+  if short then return short end
+  local journal = size > #start and redis.call('GETRANGE', key, 0, size - 1) or start
+  return excerpt(journal, 0, '', claim) or journal
 end`;
 
 export interface Gap {

@@ -1,5 +1,5 @@
 // Redis does no rate arithmetic. These scripts only keep journals (see journal.ts) and count instances.
-import { EXCERPT } from './long-log.ts';
+import { END_CHARACTERS, READ } from './long-log.ts';
 
 const STAMP = `
 local time = redis.call('TIME')
@@ -15,20 +15,18 @@ end`;
  * Appends one claim to each key, and returns the stamp and then each journal as it was before, a line each.
  * ARGV is one JSON array of a time to live and a claim for each key: one argument is far cheaper to send than many.
  */
-const CLAIM = `${STAMP}${LASTING}${EXCERPT}
+const CLAIM = `${STAMP}${LASTING}${READ}
 stamp = string.format('%.0f', stamp)
 local claims = cjson.decode(ARGV[1])
 local lines = { stamp }
 for i, key in ipairs(KEYS) do
-  local journal = redis.call('GET', key) or ''
+  local journal = redis.call('GETRANGE', key, '0', '${END_CHARACTERS - 1}')
   local ttl, claim = claims[2 * i - 1], stamp .. claims[2 * i] .. ';'
-  if string.find(journal, ',-', 1, true) then ttl = lasting(key, ttl) end
   if #journal < 500 then
-    redis.call('SET', key, journal .. claim, 'PX', ttl)
+    redis.call('SET', key, journal .. claim, 'PX', string.find(journal, ',-', 1, true) and lasting(key, ttl) or ttl)
   else
-    redis.call('APPEND', key, claim)
-    redis.call('PEXPIRE', key, ttl)
-    journal = excerpt(journal, claim)
+    journal = read(key, journal, redis.call('APPEND', key, claim) - #claim, claim)
+    redis.call('PEXPIRE', key, lasting(key, ttl))
   end
   lines[i + 1] = journal
 end

@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.ts';
 import type { Refusal } from '../../base/refusal.ts';
 import type { Quota } from '../../rate/quota.ts';
 import { refusalOf, type Verdict } from '../../rate/verdict.ts';
-import type { Charge } from './limit.ts';
+import type { Charge, Limit } from './limit.ts';
 
 /** What all claims have in common. It outlives reloads. */
 export interface ClaimContext {
@@ -24,6 +24,8 @@ export class QuotaClaim {
   refusal: Refusal | undefined;
   /** Set when a shared limit or a leaky bucket needs time. It never rejects. Read `refusal` again after it. */
   readonly wait: Promise<void> | undefined;
+  /** Whether a limit counts by the answer, and so needs `answered`. */
+  awaitsAnswer = false;
   readonly #charges: Charge[];
   readonly #context: ClaimContext;
   #ended = false;
@@ -55,10 +57,12 @@ export class QuotaClaim {
     return state === '' ? NO_HEADERS : ['RateLimit', state, 'RateLimit-Policy', policy];
   }
 
-  /** Whether a limit counts by the answer, and so needs `answered`. */
-  get awaitsAnswer(): boolean {
-    for (const { limit } of this.#charges) if (limit.rule.count !== 'all') return true;
-    return false;
+  /** The same as HTTP/1 lines. */
+  get headerLines(): string {
+    const only = this.#charges.length === 1 ? this.#charges[0]! : undefined;
+    if (only && !this.#context.shadowMode && this.#isShown(only)) return only.tier.fields.lines(only.verdict!);
+    const [, state, , policy] = this.headers;
+    return state === undefined ? '' : `RateLimit: ${state}\r\nRateLimit-Policy: ${policy}\r\n`;
   }
 
   /** Gives back what the limits that do not count this outcome had reserved. With no answer, it stays spent. */
@@ -72,8 +76,10 @@ export class QuotaClaim {
     if (this.refusal !== undefined || this.#ended) return this.refusal;
     // Others may have spent since this request arrived. One limit can be checked and spent in a single step.
     if (this.#charges.length > 1 && this.#lookForRefusal()) return this.refusal;
-    for (const charge of this.#charges) {
+    for (let index = 0; index < this.#charges.length; index++) {
+      const charge = this.#charges[index]!;
       const { limit, tier, key, cost } = charge;
+      this.awaitsAnswer ||= limit.countsByAnswer;
       if (limit.early && !limit.rule.shadow) continue;
       const verdict = tier.limiter.take(key, cost);
       if ('then' in verdict) void verdict.then((late) => this.#record(charge, late));
@@ -93,8 +99,8 @@ export class QuotaClaim {
     for (const charge of this.#charges) this.#refundIfDue(charge);
   }
 
-  #isShown({ limit: { rule }, verdict }: Charge): boolean {
-    if (verdict === undefined || verdict.unavailable || rule.shadow || rule.headers === false) return false;
+  #isShown({ limit, verdict }: Charge): boolean {
+    if (verdict === undefined || verdict.unavailable || !limit.inHeaders) return false;
     // What the other limits said no longer holds once a request is refused.
     return this.refusal === undefined || !verdict.allowed;
   }
@@ -111,7 +117,9 @@ export class QuotaClaim {
     if (charge.refundUntil === 0 || outcome === undefined) return;
     const { count } = charge.limit.rule;
     if (outcome !== 'none' && (count === 'all' || count === outcome)) return;
-    if (this.#context.clock.now() < charge.refundUntil) void charge.tier.limiter.refund(charge.key, charge.cost);
+    const { refundUntil } = charge;
+    if (refundUntil === Infinity || this.#context.clock.now() < refundUntil)
+      void charge.tier.limiter.refund(charge.key, charge.cost);
     charge.refundUntil = 0;
   }
 
@@ -169,18 +177,23 @@ export class QuotaClaim {
   }
 
   #record(charge: Charge, verdict: Verdict): void {
-    const { rule, tally } = charge.limit;
+    const { limit } = charge;
     charge.verdict = verdict;
-    if (!verdict.allowed) charge.limit.waryUntilAllowed = tally.allowed + WARY_REQUESTS;
-    else if (charge.limit.refunds) {
-      charge.refundUntil = this.#context.clock.now() + countsForMs(charge.tier.quota, verdict);
-      // A shared limit may answer after the request has ended.
-      this.#refundIfDue(charge);
-    }
-    if (verdict.allowed) tally.allowed++;
-    else if (rule.shadow || this.#context.shadowMode) tally.shadowRefused++;
+    if (!verdict.allowed) return this.#recordRefusal(limit, verdict);
+    limit.tally.allowed++;
+    if (!limit.refunds) return;
+    const forMs = countsForMs(charge.tier.quota, verdict);
+    charge.refundUntil = forMs === Infinity ? forMs : this.#context.clock.now() + forMs;
+    // A shared limit may answer after the request has ended.
+    this.#refundIfDue(charge);
+  }
+
+  #recordRefusal(limit: Limit, verdict: Verdict): void {
+    const { rule, tally } = limit;
+    limit.waryUntilAllowed = tally.allowed + WARY_REQUESTS;
+    if (rule.shadow || this.#context.shadowMode) tally.shadowRefused++;
     else tally.refused++;
-    if (verdict.allowed || rule.shadow || verdict.retryAfterMs <= (this.refusal?.retryAfterMs ?? -1)) return;
+    if (rule.shadow || verdict.retryAfterMs <= (this.refusal?.retryAfterMs ?? -1)) return;
     this.refusal = refusalOf(verdict, rule.name);
   }
 }

@@ -46,6 +46,8 @@ export class Limit {
    * Redis only if the limit counts by outcome, since that would double the trips during an overload.
    */
   readonly refunds: boolean;
+  readonly countsByAnswer: boolean;
+  readonly inHeaders: boolean;
   readonly tally: Tally;
   /** Having refused someone, it looks at requests on arrival until it has allowed this many in all. */
   waryUntilAllowed = -1;
@@ -65,7 +67,9 @@ export class Limit {
     const leaks = rule.algorithm === 'leaky-bucket';
     this.rule = rule;
     this.early = ledger !== undefined || leaks;
-    this.refunds = rule.count !== 'all' || (ledger !== undefined && !rule.shared && !leaks);
+    this.countsByAnswer = rule.count !== 'all';
+    this.inHeaders = !rule.shadow && rule.headers !== false;
+    this.refunds = this.countsByAnswer || (ledger !== undefined && !rule.shared && !leaks);
     this.tally = earlier?.tally ?? newTally();
     this.tiers = new Tiers(rule, ledger, dependencies, earlier?.tiers);
     this.#identity = identity;
@@ -84,19 +88,19 @@ export class Limit {
   /** Nothing, when the limit is lifted for this caller. */
   charge(request: RequestFacts, resolution: Resolution, app: AppTerms | undefined): Charge | undefined {
     const { per } = this.rule;
-    let key: string;
-    let override = -1;
-    if (per.length === 1 && this.#overrides === undefined) {
-      key = partKey(per[0]!, this.#identity, request, resolution, app?.caller);
-    } else {
-      const parts = per.map((part) => partKey(part, this.#identity, request, resolution, app?.caller));
-      key = joinKeys(parts);
-      override = this.#overrides?.find(parts, request) ?? -1;
-    }
+    if (per.length !== 1 || this.#overrides || this.#costs || app?.quotas)
+      return this.#fullCharge(request, resolution, app);
+    const key = partKey(per[0]!, this.#identity, request, resolution, app?.caller);
+    return { limit: this, tier: this.tiers.main, key, cost: 1, verdict: undefined, refundUntil: 0 };
+  }
+
+  #fullCharge(request: RequestFacts, resolution: Resolution, app: AppTerms | undefined): Charge | undefined {
+    const parts = this.rule.per.map((part) => partKey(part, this.#identity, request, resolution, app?.caller));
+    const override = this.#overrides?.find(parts, request) ?? -1;
     const tier = override < 0 ? this.#tierFor(app?.quotas) : this.tiers.byOverride[override];
     if (tier === undefined) return undefined;
     const cost = (this.#costs?.resolve(request).limits[0] as CostRule | undefined)?.cost ?? 1;
-    return { limit: this, tier, key, cost, verdict: undefined, refundUntil: 0 };
+    return { limit: this, tier, key: joinKeys(parts), cost, verdict: undefined, refundUntil: 0 };
   }
 
   #tierFor(quotas: AppTerms['quotas']): Tier | undefined {

@@ -23,7 +23,7 @@ export interface QuotasDependencies extends LimitDependencies {
 export class Quotas {
   readonly #dependencies: QuotasDependencies;
   readonly #context: ClaimContext;
-  #limits = new Map<string, Limit>();
+  #limits: readonly Limit[] = [];
   #unlistedProxy: UnlistedProxy | undefined;
   #redis: { readonly id: string; readonly hold: LedgerHold } | undefined;
 
@@ -35,15 +35,11 @@ export class Quotas {
   /** A limit that keeps its name keeps its counts. This connects to Redis, if a limit is shared. */
   update(policy: Policy, identity: Identity): void {
     const redis = this.#useRedis(policy.limits.some((rule) => rule.shared) ? policy.redis : undefined);
-    const limits = new Map<string, Limit>();
-    for (const rule of policy.limits) {
+    const earlier = new Map(this.#limits.map((limit) => [limit.rule.name, limit]));
+    this.#limits = policy.limits.map((rule) => {
       const ledger = (rule.shared ? redis : undefined) ?? this.#dependencies.clusterLedger?.();
-      limits.set(
-        rule.name,
-        new Limit(rule, { policy, identity, ledger }, this.#dependencies, this.#limits.get(rule.name)),
-      );
-    }
-    this.#limits = limits;
+      return new Limit(rule, { policy, identity, ledger }, this.#dependencies, earlier.get(rule.name));
+    });
     this.#unlistedProxy = new UnlistedProxy(identity, this.#dependencies.reporter);
     this.#context.shadowMode = policy.mode === 'shadow';
     this.#context.maxWaiting = policy.queue.maxLength;
@@ -52,8 +48,8 @@ export class Quotas {
   /** Call it as a request arrives, if `resolution.limits` is not empty. */
   claim(request: RequestFacts, resolution: Resolution, app?: AppTerms): QuotaClaim {
     let charges: Charge[] | undefined;
-    for (const rule of resolution.limits) {
-      const charge = this.#limits.get(rule.name)?.charge(request, resolution, app);
+    for (let index = 0; index < resolution.limits.length; index++) {
+      const charge = this.#limits[resolution.limits[index]!.position]?.charge(request, resolution, app);
       if (charge === undefined) continue;
       this.#unlistedProxy!.check(request, charge);
       if (charges === undefined) charges = [charge];
@@ -64,8 +60,8 @@ export class Quotas {
 
   snapshot(): QuotasSnapshot {
     const { limitersInCode, redisHealth } = this.#dependencies;
-    const inPolicy = Array.from(this.#limits, ([name, { tally, tiers }]) =>
-      snapshotOf(name, 'policy', tally, tiers.limiters),
+    const inPolicy = this.#limits.map(({ rule, tally, tiers }) =>
+      snapshotOf(rule.name, 'policy', tally, tiers.limiters),
     );
     const limits = [...inPolicy, ...(limitersInCode?.() ?? [])];
     return { limits, redis: redisHealth?.(), unlistedProxy: this.#unlistedProxy?.notice };

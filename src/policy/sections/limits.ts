@@ -23,6 +23,8 @@ const MOST_MATCHES = 1000;
 
 export interface LimitRule extends Quota {
   readonly name: string;
+  /** Its index in the policy's `limits`. */
+  readonly position: number;
   /** A request counts if it fits one of `matches`, unless it is spelt as one of `except` is. */
   readonly matches: readonly Match[];
   readonly except: readonly Match[];
@@ -188,7 +190,7 @@ export function limitsSchema(f: Fields, ipaddr: () => Ipaddr): Field<LimitRule[]
     return limits.map((rule, index) => {
       const name = uniqueName(rule.name ?? describeMatches(rule.matches));
       if (name !== (rule.name ?? name)) report('An earlier limit has this name.', [index, 'name']);
-      return { ...rule, name };
+      return { ...rule, name, position: index };
     });
   });
 }
