@@ -10,7 +10,6 @@ const PEER = 'rate-limiter-flexible';
 const { ALGORITHMS: ALL } = await importSource('rate/quota.ts');
 const ALGORITHMS = short ? ALL.slice(0, 1) : ALL;
 const CONTENDERS = [PEER, ...ALGORITHMS];
-const ROUNDS = short ? 1 : 5;
 
 const publish = (name, title, rows) => publishTable(name, title, rows, { page: 'docs/rate-limits.md' });
 const rate = (perSecond) =>
@@ -29,7 +28,7 @@ function besidePeer(figures, headings) {
 
 async function memory() {
   const headings = { small: 'Allowed, quota 5', large: 'Allowed, quota 1,000', refused: 'Refused', logins: 'Logins' };
-  const figures = await takeTurns('memory.mjs', CONTENDERS, [], Object.keys(headings), ROUNDS);
+  const figures = await takeTurns('memory.mjs', CONTENDERS, [], Object.keys(headings), short ? 1 : 5);
   const { bytesPerKey } = await takeTurns('memory.mjs', CONTENDERS, [], ['bytesPerKey'], 1);
   const rows = besidePeer(figures, headings).map((row) => ({
     ...row,
@@ -69,8 +68,8 @@ async function redis() {
   };
   try {
     const [, version] = /redis_version:(\S+)/.exec(await server.call('info', 'server'));
-    const args = [server.url, 300, short ? 10_000 : 40_000];
-    const figures = await takeTurns('redis.mjs', CONTENDERS, args, Object.keys(headings), ROUNDS);
+    const args = [server.url, 300, short ? 10_000 : 150_000];
+    const figures = await takeTurns('redis.mjs', CONTENDERS, args, Object.keys(headings), short ? 1 : 3);
     publish(
       'redis',
       `Decisions a second from 100 callers at once, through Redis ${version}`,

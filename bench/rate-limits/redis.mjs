@@ -33,7 +33,7 @@ function workload(kind, points, seconds, logins = false) {
   return async () => {
     limiter ??= open(points, seconds, logins);
     await client.flushall();
-    globalThis.gc();
+
     const prefix = `${turns++}:`;
     const startMs = performance.now();
     let made = 0;

@@ -8,9 +8,8 @@ export const COUNTS = 1;
 export const EXACT_TOKENS = 8;
 
 export function newState(algorithm: Algorithm): number[] {
-  const state: number[] = [];
-  state.length = COUNTS + algorithm.width;
-  return state.fill(0);
+  // Most have three numbers, and a literal is several times as quick to make.
+  return algorithm.width === 2 ? [0, 0, 0] : Array<number>(COUNTS + algorithm.width).fill(0);
 }
 
 /** Every decision comes from here. With `spend` false it only looks. A cost of 0 looks at a cost of 1. */

@@ -1,13 +1,11 @@
 import type { Clock } from '../base/clock.ts';
-import { blockedMs, COUNTS, decide, EXACT_TOKENS, shortCopy } from './key-state.ts';
-import { Demand, largestLease } from './lease.ts';
+import { blockedMs, decide, EXACT_TOKENS, shortCopy } from './key-state.ts';
+import { isLeased, Lease } from './lease.ts';
 import type { Claim, Ledger, LedgerLimit, Standing } from './ledger.ts';
 import type { LimiterSettings, LocalLimiter } from './limiter.ts';
 import { BLOCK, BLOCK_FOR, type Parts, REFUND, settle } from './parts.ts';
 import type { Verdict } from './verdict.ts';
 
-/** A hot key that runs dry waits this long before it asks again, so that it gets a batch and not one token. */
-const DRY_MS = 25;
 /** How long a refusal is repeated without asking. Only a reset or a refund by another process can make it wrong. */
 const TRUST_MS = 1000;
 
@@ -39,27 +37,18 @@ export class SharedKey implements Claim {
   known: Standing | undefined;
   knownAt = 0;
   readonly #context: SharedContext;
-  readonly #demand = new Demand();
+  /** Most keys are seen once, so it is made at the second request. */
+  #lease: Lease | undefined;
   #waiting: Waiter[] | undefined;
   #sent = NOBODY;
   #sentBlockForMs = 0;
   #claiming = false;
   /** Refunds and blocks that are unanswered. What comes after them must not overtake them. */
   #actions = 0;
-  #leaseWanted = 0;
-  /** Spent in the ledger, and not yet used here. */
-  #tokens = 0;
-  #tokensExpireAt = 0;
-  /** Granted here and not given back, which bounds what a refund may add to `#tokens`. */
-  #granted = 0;
-  /** Leaky bucket: when the leased turns come. */
-  #tokensDueAt = 0;
-  #leaseSize = 0;
   #remaining = 0;
   #resetMs = 0;
-  /** The least cost that the last answer refused. */
-  #refusedCost = Infinity;
-  #dryUntil = 0;
+  /** The least cost that the last answer refused, or 0. */
+  #refusedCost = 0;
 
   constructor(context: SharedContext, key: string) {
     this.limit = context.limit;
@@ -73,7 +62,8 @@ export class SharedKey implements Claim {
   }
 
   take(now: number, cost: number): Verdict | Promise<Verdict> {
-    this.#demand.note(now, cost);
+    if (this.#lease === undefined && (this.known || this.#claiming) && isLeased(this.limit)) this.#lease = new Lease();
+    this.#lease?.demand.note(now, cost);
     const atOnce = this.#fromLease(now, cost) ?? this.refusal(now, cost);
     if (atOnce !== undefined) return atOnce;
     if (!this.#context.ledger.reachable) return this.#fallBack(now, cost);
@@ -92,7 +82,7 @@ export class SharedKey implements Claim {
     const { blockForMs, refundable } = this.#context.settings;
     // This refusal would begin a lock-out, which the ledger must hear of.
     if (blockForMs && cost > 0) return undefined;
-    const dryMs = this.#dryUntil - now;
+    const dryMs = (this.#lease?.dryUntil ?? 0) - now;
     if (dryMs > verdict.retryAfterMs)
       return { ...verdict, allowed: false, remaining: 0, retryAfterMs: dryMs, resetMs: dryMs };
     // While anything remains others may have spent it, and the retry time would be too early.
@@ -100,16 +90,12 @@ export class SharedKey implements Claim {
     return (verdict.remaining === 0 || stillRefused) && (!refundable || dryMs > 0) ? verdict : undefined;
   }
 
-  /** A key that is being leased keeps what is given back, for its next request. */
   refund(now: number, cost: number): void | Promise<void> {
-    const kept = cost <= this.#granted && now < this.#tokensExpireAt && this.#tokens + cost <= 2 * this.#leaseSize;
-    this.#granted = Math.max(0, this.#granted - cost);
-    if (!kept) return this.#act(now, cost, REFUND);
-    this.#tokens += cost;
+    if (!this.#lease?.keep(now, cost)) return this.#act(now, cost, REFUND);
   }
 
   block(now: number, forMs: number): void | Promise<void> {
-    this.#tokensExpireAt = 0;
+    this.#lease?.end();
     return this.#act(now, forMs, BLOCK);
   }
 
@@ -126,11 +112,12 @@ export class SharedKey implements Claim {
       else if (kind === REFUND && parts.at(-1) === REFUND) parts[parts.length - 2]! += amount;
       else parts.push(amount, kind);
     }
-    this.#leaseSize = Math.min(this.#demand.beyond(waitingCost), largestLease(this.limit, this.#remaining));
-    this.#leaseWanted = Math.max(0, this.#leaseSize - this.#held(Math.floor(this.#context.clock.now())));
+    const lease = this.#lease;
+    lease?.plan(this.limit, Math.floor(this.#context.clock.now()), waitingCost, this.#remaining);
+    if (!lease?.wanted) return parts;
     // A lease that falls short is nobody's refusal.
-    if (this.#leaseWanted > 0 && blockForMs > 0) parts.push(0, BLOCK_FOR);
-    if (this.#leaseWanted > 0) parts.push(1, this.#leaseWanted);
+    if (blockForMs > 0) parts.push(0, BLOCK_FOR);
+    parts.push(1, lease.wanted);
     return parts;
   }
 
@@ -160,10 +147,11 @@ export class SharedKey implements Claim {
 
   /** Repeats, waiter by waiter, what the ledger did with the claim's parts. */
   #settle(standing: Standing, sent: readonly Waiter[], now: number): void {
-    const { algorithm, quota } = this.limit;
+    const { algorithm } = this.limit;
+    const lease = this.#lease;
     const { state } = standing;
     const held = this.#held(now);
-    this.#refusedCost = Infinity;
+    this.#refusedCost = 0;
     for (const { amount, kind, resolve } of sent) {
       if (kind !== TAKE) {
         settle(algorithm, state, 0, standing.now, [amount, kind]);
@@ -171,24 +159,12 @@ export class SharedKey implements Claim {
         continue;
       }
       const verdict = decide(algorithm, state, 0, standing.now, amount, true, this.#sentBlockForMs);
-      if (verdict.allowed) this.#granted += amount;
-      else this.#refusedCost = Math.min(this.#refusedCost, amount || 1);
+      if (!verdict.allowed) this.#refusedCost = Math.min(this.#refusedCost || Infinity, amount || 1);
+      else if (lease) lease.granted += amount;
       resolve(held > 0 && verdict.allowed ? { ...verdict, remaining: verdict.remaining + held } : verdict);
     }
-    if (blockedMs(state, 0, standing.now) > 0) this.#tokensExpireAt = 0;
-    else if (this.#leaseWanted > 0) {
-      const granted = Math.min(this.#leaseWanted, algorithm.remaining(state, COUNTS, standing.now));
-      this.#tokens = held + granted;
-      if (granted > 0) {
-        this.#tokensDueAt = now + algorithm.spend(state, COUNTS, standing.now, granted);
-        // A calendar period's tokens are not for the next.
-        const lastsMs = algorithm.onWallClock
-          ? algorithm.refillMs(state, COUNTS, standing.now, 1)
-          : quota.allow.windowMs;
-        this.#tokensExpireAt = this.#tokensDueAt + lastsMs;
-      }
-      if (granted < this.#leaseWanted) this.#dryUntil = now + Math.min(DRY_MS, Math.floor(algorithm.memoryMs / 4));
-    }
+    if (blockedMs(state, 0, standing.now) > 0) lease?.end();
+    else lease?.topUp(this.limit, standing, now);
     this.#remember(standing, now);
   }
 
@@ -236,19 +212,17 @@ export class SharedKey implements Claim {
   }
 
   #fromLease(now: number, cost: number): Verdict | undefined {
-    if ((cost || 1) > this.#held(now) || this.#actions > 0) return undefined;
-    this.#tokens -= cost;
-    this.#granted += cost;
-    const runningLow = 2 * this.#tokens < this.#leaseSize && this.#remaining > 0;
-    if (runningLow && !this.#claiming && this.#context.ledger.reachable) this.#claim();
+    const lease = this.#lease;
+    if (lease === undefined || (cost || 1) > lease.held(now) || this.#actions > 0) return undefined;
+    const waitMs = lease.use(now, cost);
+    if (lease.runningLow && this.#remaining > 0 && !this.#claiming && this.#context.ledger.reachable) this.#claim();
     const resetMs = Math.max(0, this.#resetMs - (now - this.knownAt));
-    const remaining = this.#remaining + this.#tokens;
-    const waitMs = cost > 0 ? Math.max(0, this.#tokensDueAt - now) : 0;
+    const remaining = this.#remaining + lease.held(now);
     return { allowed: true, remaining, retryAfterMs: 0, resetMs, waitMs, unavailable: false };
   }
 
   #held(now: number): number {
-    return now < this.#tokensExpireAt ? this.#tokens : 0;
+    return this.#lease?.held(now) ?? 0;
   }
 
   #wait(waiter: Waiter): void {

@@ -142,7 +142,9 @@ export class RedisLedger implements Ledger {
   async #post(client: Client, sealed: readonly Sealed[]): Promise<Standing[]> {
     this.#commands++;
     const keys = sealed.map(({ key }) => key);
-    const lines = (await client.claim(keys.length, keys, `[${sealed.map(({ entry }) => entry).join()}]`)).split('\n');
+    const entries = `[${sealed.map(({ entry }) => entry).join()}]`;
+    const longLogs = sealed.some(({ claim }) => claim.known && claim.limit.algorithm.abridge) ? 1 : 0;
+    const lines = (await client.claim(keys.length, keys, entries, longLogs)).split('\n');
     if (!this.#courier.stalled) this.#recovered();
     const stamp = Number(lines[0]);
     const standings: Replay[] = [];
@@ -162,7 +164,7 @@ export class RedisLedger implements Ledger {
 
   /** A replica, or a user who may not run the scripts, connects as well as any other. Only a claim shows more. */
   #probe(client: Client): void {
-    const claim = client.claim(1, [`${keyPrefixOf(this.#settings)}probe`], '["1",""]');
+    const claim = client.claim(1, [`${keyPrefixOf(this.#settings)}probe`], '["1",""]', 0);
     this.#aside(claim.then(() => this.#recovered()));
   }
 

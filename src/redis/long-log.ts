@@ -48,7 +48,7 @@ end
 
 local function read(key, start, size, claim)
   local skipped = size - 2 * ${END_CHARACTERS}
-  local short = skipped > 0 and excerpt(start, skipped, redis.call('GETRANGE', key, size - ${END_CHARACTERS}, size - 1), claim)
+  local short = skipped > 0 and #start < size and excerpt(start, skipped, redis.call('GETRANGE', key, size - ${END_CHARACTERS}, size - 1), claim)
   if short then return short end
   local journal = size > #start and redis.call('GETRANGE', key, 0, size - 1) or start
   return excerpt(journal, 0, '', claim) or journal

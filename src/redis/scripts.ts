@@ -13,14 +13,17 @@ end`;
 
 /**
  * Appends one claim to each key, and returns the stamp and then each journal as it was before, a line each.
- * ARGV is one JSON array of a time to live and a claim for each key: one argument is far cheaper to send than many.
+ * ARGV[1] is one JSON array of a time to live and a claim for each key: one argument is far cheaper to send than many.
+ * ARGV[2] is 1 if some are known to be long logs. Otherwise one command reads them all.
  */
 const CLAIM = `${STAMP}${LASTING}${READ}
 stamp = string.format('%.0f', stamp)
 local claims = cjson.decode(ARGV[1])
 local lines = { stamp }
+local journals = ARGV[2] == '0' and redis.call('MGET', unpack(KEYS))
+local written = {}
 for i, key in ipairs(KEYS) do
-  local journal = redis.call('GETRANGE', key, '0', '${END_CHARACTERS - 1}')
+  local journal = journals and not written[key] and (journals[i] or '') or redis.call('GETRANGE', key, 0, ${END_CHARACTERS - 1})
   local ttl, claim = claims[2 * i - 1], stamp .. claims[2 * i] .. ';'
   if #journal < 500 then
     redis.call('SET', key, journal .. claim, 'PX', string.find(journal, ',-', 1, true) and lasting(key, ttl) or ttl)
@@ -28,7 +31,7 @@ for i, key in ipairs(KEYS) do
     journal = read(key, journal, redis.call('APPEND', key, claim) - #claim, claim)
     redis.call('PEXPIRE', key, lasting(key, ttl))
   end
-  lines[i + 1] = journal
+  lines[i + 1], written[key] = journal, true
 end
 return table.concat(lines, '\\n')`;
 
@@ -67,7 +70,7 @@ export const SCRIPTS = {
 
 /** The methods that ioredis adds to a client for `SCRIPTS`. */
 export interface Scripts {
-  claim(keyCount: number, keys: readonly string[], claims: string): Promise<string>;
+  claim(keyCount: number, keys: readonly string[], claims: string, longLogs: 0 | 1): Promise<string>;
   checkpoint(key: string, lifetimeMs: number, replacement: readonly string[]): Promise<null>;
   resetKey(key: string, lifetimeMs: number): Promise<null>;
   census(key: string, instance: string, memoryMs: number): Promise<number>;

@@ -54,6 +54,13 @@ for (const [product, program] of Object.entries({ Redis: redis, Valkey: valkey }
 }
 
 describe.skipIf(!redis)('rateLimiter', () => {
+  test('two limiters of one name in one process share exactly', async () => {
+    const server = await during(startRedis(redis));
+    const twins = [1, 2].map(() => rateLimiter({ allow: '9/h', redis: { url: server.url, timeout: '10s' } }));
+    expect([await allowedOf(twins, 8, 'ann'), await allowedOf(twins, 8, 'ann')]).toEqual([8, 1]);
+    await Promise.all(twins.map((each) => each.close()));
+  });
+
   test('a block outlives the window, whatever is claimed after it', async () => {
     const server = await during(startRedis(redis));
     const [first, second] = ['10s', '11s'].map((timeout) =>

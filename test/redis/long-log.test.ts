@@ -14,7 +14,7 @@ const redis = findRedis('the tests of long logs');
 const VIRTUAL_TIME = `
 local real = redis
 local redis = { call = function(name, ...)
-  if name == 'TIME' then return { 0, ARGV[2] * 1000 } end
+  if name == 'TIME' then return { 0, ARGV[3] * 1000 } end
   return real.call(name, ...)
 end }`;
 
@@ -49,7 +49,9 @@ describe.skipIf(!redis)('a long log', () => {
       const cost = random() < 0.9 ? upTo(count > 10_000 ? 20 : 1) : upTo(40);
       const dice = random();
       const action = dice < 0.05 ? [upTo(30), REFUND] : dice < 0.052 ? [upTo(50), BLOCK] : [];
-      const journal = (await client.claim(key, `["60000",",${[...action, cost, 1]}"]`, stamp)).split('\n')[1];
+      const journal = (await client.claim(key, `["60000",",${[...action, cost, 1]}"]`, upTo(2) - 1, stamp)).split(
+        '\n',
+      )[1];
       const standing = replay(limit, journal, stamp);
       const [expected, found] = [whole, standing.state].map((state) => {
         settle(algorithm, state, 0, now, action);
