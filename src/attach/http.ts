@@ -110,7 +110,7 @@ function gateRequests(server: Server, event: string, attachment: Attachment): vo
 
   function deliverWithin(terms: Terms, response: Response): void {
     const context = new RequestContext(terms, response);
-    if (terms.usage && hasBody(response.req)) emitWithin(context, response.req);
+    if ((terms.usage || terms.deferral) && hasBody(response.req)) emitWithin(context, response.req);
     workContext.run(context, deliver, response.req, response);
   }
 
