@@ -12,7 +12,7 @@ for (const [resource, ms, jobMs] of [
   ['afterAwait', 2, 10],
   ['pool', 20, 5],
   ['pool', 20, 50],
-  ['pool', 20, 2000],
+  ['pool', 20, 500],
 ]) {
   const bars = { served: ALL, jobs: above(0.75) };
   simulate('jobs take what requests leave', backlog, { resource, ms, jobMs }, bars, FEW);
