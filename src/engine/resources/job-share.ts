@@ -2,17 +2,18 @@ import { Chain } from '../../base/chain.ts';
 import { Slots } from '../../limit/slots.ts';
 import type { Lease } from './leases.ts';
 
-/** A slot that a job gives back this soon is as good as free to a request. Longer jobs must leave room. */
-const BRIEF_HOLD_MS = 250;
-/** That room is this many times what requests use, since their use varies. */
-const HEADROOM = 1.1;
+/**
+ * Jobs leave room for a multiple of what requests use. A slot that comes back soon is as good as free, so the multiple
+ * grows with how long jobs hold theirs, and is half of its most at `halfAtMs`.
+ */
+const ROOM = { most: 1.2, halfAtMs: 300 };
 const USE_HALF_LIFE_MS = 1000;
 
 /** The background jobs at one resource: those that wait for it, and how much of it they may hold. */
 export class JobShare {
   readonly waiters = new Chain<Lease>();
   readonly slots = new Slots();
-  #holdMs = BRIEF_HOLD_MS;
+  #holdMs = ROOM.halfAtMs;
   #releasedAt = 0;
   /** The mean number of slots that other work holds. */
   #othersUse: number | undefined = undefined;
@@ -44,7 +45,7 @@ export class JobShare {
     const use = (othersMs - before.othersMs) / (now - before.at);
     this.#othersUse = use + ((this.#othersUse ?? use) - use) * 0.5 ** ((now - before.at) / USE_HALF_LIFE_MS);
     const holdMs = Math.max(this.#holdMs, slots.inFlight > 0 ? now - this.#releasedAt : 0);
-    const room = Math.max(1, HEADROOM * this.#othersUse) * Math.min(1, holdMs / BRIEF_HOLD_MS) ** 2;
+    const room = (Math.max(1, this.#othersUse) * ROOM.most * holdMs) / (holdMs + ROOM.halfAtMs);
     slots.limit = Math.max(1, all.limit - room);
   }
 }
