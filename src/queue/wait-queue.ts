@@ -12,8 +12,11 @@ const OVERLOAD_WAIT_MS = [Infinity, 800, 300, 150, 100];
 /** A class that loses this share of its work waits the least: a quick refusal frees its client to go elsewhere. */
 const HOPELESS_SHARE = 0.25;
 const LEAST_WAIT_MS = 5;
-/** Waits shorten over this time, since refusing the whole backlog at once would hold up the work that matters. */
-const ONSET_MS = 200;
+/**
+ * Waits shorten over this time, since refusing the whole backlog at once would hold up the work that matters. They
+ * shorten slowly at first, while the code that refuses has yet to be compiled.
+ */
+const ONSET_MS = 300;
 /** The work kept in hand all the same. A gap between arrivals, or the overload's end, has it served in time. */
 const RESERVE_MS = 75;
 const LEAST_RESERVE = 12;
@@ -107,7 +110,7 @@ export class WaitQueue<W extends Waiter> {
   /** A waiter that has waited too long, lowest priority first. */
   overdue(now: number): W | undefined {
     const unprovenMs = this.#detector.state === 'overloaded' ? this.patienceMs : Infinity;
-    const onsetMs = PATIENCE_MS * (1 - (now - this.#detector.overloadedAt) / ONSET_MS);
+    const onsetMs = PATIENCE_MS * (1 - ((now - this.#detector.overloadedAt) / ONSET_MS) ** 2);
     for (let rank = this.#queues.length - 1; rank > 0; rank--) {
       const queue = this.#queues[rank];
       if (!queue) continue;

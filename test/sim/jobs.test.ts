@@ -17,6 +17,7 @@ for (const [resource, ms, jobMs] of [
   const bars = { served: ALL, jobs: above(0.75) };
   simulate('jobs take what requests leave', backlog, { resource, ms, jobMs }, bars, FEW);
 }
+simulate('long jobs leave room', backlog, { resource: 'pool', ms: 20, jobMs: 2000 }, { served: ALL }, FEW);
 for (const [resource, ms, jobMs] of [
   ['loop', 2, 10],
   ['pool', 20, 50],

@@ -6,7 +6,7 @@ import type { Lease } from './leases.ts';
  * Jobs leave room for a multiple of what requests use. A slot that comes back soon is as good as free, so the multiple
  * grows with how long jobs hold theirs, and is half of its most at `halfAtMs`.
  */
-const ROOM = { most: 1.2, halfAtMs: 300 };
+const ROOM = { most: 1.4, halfAtMs: 400 };
 const USE_HALF_LIFE_MS = 1000;
 
 /** The background jobs at one resource: those that wait for it, and how much of it they may hold. */
