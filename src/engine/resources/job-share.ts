@@ -13,7 +13,7 @@ const USE_HALF_LIFE_MS = 1000;
 export class JobShare {
   readonly waiters = new Chain<Lease>();
   readonly slots = new Slots();
-  #holdMs = ROOM.halfAtMs;
+  #holdMs: number | undefined = undefined;
   #releasedAt = 0;
   /** The mean number of slots that other work holds. */
   #othersUse: number | undefined = undefined;
@@ -31,7 +31,7 @@ export class JobShare {
   leave(now: number, heldMs: number): void {
     this.slots.add(now, -1);
     this.#releasedAt = now;
-    this.#holdMs += (heldMs - this.#holdMs) / 8;
+    this.#holdMs = heldMs + (((this.#holdMs ?? heldMs) - heldMs) * 7) / 8;
   }
 
   /** `all` are the resource's slots, which count the jobs too. */
@@ -44,8 +44,8 @@ export class JobShare {
     if (!before || now <= before.at) return;
     const use = (othersMs - before.othersMs) / (now - before.at);
     this.#othersUse = use + ((this.#othersUse ?? use) - use) * 0.5 ** ((now - before.at) / USE_HALF_LIFE_MS);
-    const holdMs = Math.max(this.#holdMs, slots.inFlight > 0 ? now - this.#releasedAt : 0);
-    const room = (Math.max(1, this.#othersUse) * ROOM.most * holdMs) / (holdMs + ROOM.halfAtMs);
+    const holdMs = Math.max(this.#holdMs ?? Infinity, slots.inFlight > 0 ? now - this.#releasedAt : 0);
+    const room = (Math.max(1, this.#othersUse) * ROOM.most) / (1 + ROOM.halfAtMs / holdMs);
     slots.limit = Math.max(1, all.limit - room);
   }
 }
