@@ -31,6 +31,18 @@ export function hasAllArrived(stream: Readable): boolean {
   return (stream as Readable & { _readableState: { ended: boolean } })._readableState.ended;
 }
 
+/**
+ * When an answer finishes, Node throws away the rest of a body that the app has not begun to read. It learns of the
+ * first read by being asked for more, which never happens if the body has arrived already.
+ */
+export function noticeReading(request: Readable): void {
+  const { read } = request;
+  request.read = function (this: Readable & { _consuming?: boolean }, size) {
+    this._consuming = true;
+    return read.call(this, size);
+  };
+}
+
 /** The public `getConnections` gives this only later. */
 export function connectionCount(server: Server): number {
   return (server as Server & { _connections: number })._connections;

@@ -6,7 +6,7 @@ import type { Requests } from '../engine/requests.ts';
 import type { Handle, Transport } from '../engine/transport.ts';
 import { backgroundClock } from '../platform/clock.ts';
 import { gateEvent } from './events.ts';
-import { clientErrorHandler, serverOf } from './node-internals.ts';
+import { clientErrorHandler, noticeReading, serverOf } from './node-internals.ts';
 import { defineMethod } from './replace-method.ts';
 import { dropWaiters, gaveUp, type Waiter, WaitingConnection } from './waiting-connection.ts';
 import { setImmediate } from '../platform/timers.ts';
@@ -123,6 +123,7 @@ export function leaveLine(request: IncomingMessage): void {
   if (waiter?.request !== request) return;
   const { connection, socket, reading } = waiter.line;
   connection.remove(waiter);
+  if (request.readableLength > 0) noticeReading(request);
   const next = connection.first;
   if (next) process.nextTick(next.admit!);
   else if (reading === 'off') socket.resume();

@@ -47,6 +47,7 @@ test('each private name is used in one file', () => {
   }
   expect(Object.keys(users).sort()).toEqual([
     '_connections',
+    '_consuming',
     '_events',
     '_expect_continue',
     '_handle',
@@ -83,6 +84,16 @@ test('a response says what it has sent, and builds its head in _storeHeader', as
   response.write('a');
   await sleep(0);
   expect(internals.hasSentHead(response)).toBe(true);
+});
+
+test('the rest of a body that was being read outlives its answer', async () => {
+  const { client, request, response } = await arrive('POST / HTTP/1.1\r\ncontent-length: 2');
+  client.write('ab');
+  await vi.waitFor(() => expect(request.complete).toBe(true));
+  internals.noticeReading(request);
+  request.read(1);
+  await once(response.end(), 'close');
+  expect(String(request.read())).toBe('b');
 });
 
 test('closeIdleConnections spares a response that is not finished', async () => {

@@ -17,7 +17,7 @@ const requests = fc.record({
   method: fc.constantFrom('GET', 'POST', 'HEAD'),
   body: fc.constantFrom(...Object.keys(BODIES)),
   expect: fc.constantFrom('', '', '100-continue', 'something'),
-  handler: fc.constantFrom('answer', 'read', 'echo', 'promise'),
+  handler: fc.constantFrom('answer', 'read', 'echo', 'promise', 'early'),
 });
 
 const scripts = fc.record({
@@ -40,6 +40,15 @@ const HANDLERS = {
   read: (request, response) => request.on('end', () => response.end(JSON.stringify(request.trailers))),
   echo: (request, response) => request.pipe(response),
   promise: (request, response) => Promise.resolve().then(() => response.end('soon')),
+  /** Answers, and then goes on reading. */
+  early(request, response) {
+    request.once('end', () => response.end());
+    request.once('data', () => {
+      request.pause();
+      response.end('accepted');
+      queueMicrotask(() => request.resume());
+    });
+  },
   never() {},
 };
 
