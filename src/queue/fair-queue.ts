@@ -11,6 +11,11 @@ const HANDFUL = 4;
 const CHEAP_SHARE = 1 / 4;
 const COST_MEMORY = 64;
 const LEAST_GRACE_MS = 1000;
+/**
+ * A lull serves the first request of everyone who comes, and their visits would all come due at once. So only those
+ * within this many times the cut-off are taken to be under way.
+ */
+const NEAR_TURN = 1.5;
 
 const noPrice = (): number => 0;
 
@@ -69,7 +74,7 @@ export class FairQueue<W extends Waiter> {
     flow.remove(place);
     if (flow.size === 0 && flow !== this.#crowd) this.#flows.delete(waiter.caller?.id);
     if (served && account) {
-      account.servedAt = now;
+      if (place.position < NEAR_TURN * flow.cutoff!.steadyShare) account.servedAt = now;
       flow.cutoff!.learn(place.share);
     }
     if (place.standing !== 'sharing') return;

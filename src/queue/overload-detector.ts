@@ -6,8 +6,9 @@ const HARMLESS_MS = 150;
 export const PATIENCE_MS = 750;
 /** A queue that has made no new high for this long is level or draining, so all of it can be served. */
 const LEVEL = { ms: 500, starts: 16 };
-/** Short waits empty the queue now and then. That ends no overload that has refused work this recently. */
-const GAP_MS = 200;
+/** Short waits, and visitors who pause, empty the queue now and then. That ends no overload that refused work this lately. */
+const GAP_MS = 1000;
+const JUST_LOST_MS = 200;
 const GROWTH_MEMORY = 128;
 
 /**
@@ -74,7 +75,7 @@ export class OverloadDetector {
     // Slow handlers queue for long by chance alone, so the excess must be more than chance explains.
     const beyondChance = unmet >= Math.min(25, 3 * Math.sqrt(this.#joined));
     // Waiters with short deadlines leave before they grow old.
-    const waitedMs = now - this.#lostAt < GAP_MS ? ageMs : now - oldestAt;
+    const waitedMs = now - this.#lostAt < JUST_LOST_MS ? ageMs : now - oldestAt;
     this.state = waitedMs >= PATIENCE_MS && beyondChance ? 'overloaded' : 'straining';
     this.overloadedAt = now;
   }

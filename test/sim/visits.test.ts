@@ -11,6 +11,13 @@ for (const service of [{}, { resource: 'unseen' }, { resource: 'pool' }, { named
 for (const service of [{ resource: 'unseen' }, { resource: 'pool' }, { namedBy: 'proxy' }, { load: 10 }]) {
   simulate('replicas agree on whom they serve', visits, { ...FLEET, ...service }, { whole: above(0.8) }, FEW);
 }
+simulate(
+  'a page asks for much, after a pause',
+  visits,
+  { steps: [1, 10, 1], thinkMs: 400 },
+  { whole: above(0.8) },
+  FEW,
+);
 simulate('callers with one request each are served in time', visits, { steps: [1] }, { onTime: above(0.9) }, FEW);
 for (const hog of [{}, { namedBy: 'proxy' }, { hogNamedBy: 'invention' }]) {
   simulate('a heavy caller spoils no visits', visits, { load: 0.5, hog: 3, ...hog }, { visitors: above(0.99) }, FEW);

@@ -28,11 +28,11 @@ export function visits(options, parameters) {
   const capacity = (1000 * replicas) / costMs;
   const requests = steps.reduce((sum, count) => sum + count);
   const [from, to] = [4000, 4000 + ms];
-  const begun = [];
+  const all = [];
   let sent = 0;
 
   function visit() {
-    const kind = { path: '/normal/page', handle, ...NAMED_BY[namedBy](`visitor-${begun.length}`) };
+    const kind = { path: '/normal/page', handle, ...NAMED_BY[namedBy](`visitor-${all.length}`) };
     const one = { at: world.clock.time, whole: false };
     const step = (index) => {
       if (index === steps.length) return (one.whole = true);
@@ -42,7 +42,7 @@ export function visits(options, parameters) {
       for (let count = left; count > 0; count--)
         world.send(kind, { ...CLIENT, afterwards, replica: sent++ % replicas });
     };
-    begun.push(one);
+    all.push(one);
     step(0);
   }
   const greedy = () => {
@@ -60,7 +60,7 @@ export function visits(options, parameters) {
   world.repeat((load * capacity) / requests, overloadMs, visit);
   if (hog > 0) world.repeat(hog * capacity, overloadMs, greedy);
   world.pass(overloadMs + 5000);
-  const judged = begun.filter(({ at }) => at >= from && at < to);
+  const judged = all.filter(({ at }) => at >= from && at < to);
   const whole = judged.filter((one) => one.whole).length;
   const { goodput, p99 } = world.score(from, to, { onTimeMs: 250 });
   return {

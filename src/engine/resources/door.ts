@@ -1,5 +1,6 @@
 import { CRITICAL_RANK } from '../../base/priority.ts';
 import { Slots } from '../../limit/slots.ts';
+import { PATIENCE_MS } from '../../queue/overload-detector.ts';
 import { WaitQueue } from '../../queue/wait-queue.ts';
 import { type Limiter, TENURE } from '../limiter.ts';
 import type { Permit, QueuedPermit } from '../permit.ts';
@@ -13,8 +14,7 @@ export const NOTABLE_WAIT_MS = 25;
 const HALF_LIFE_MS = 1500;
 /** A resource that has had no queue for this long is not short, whatever is on its way there. */
 const SHORT_FOR_MS = 1000;
-/** With no queue of the agent's, a resource's own must stand this long to count as overload. */
-const SHADOW_MS = 400;
+/** Requests that have yet to name their class may make the resource's queue this many times as long as it should be. */
 const PROVISIONAL_ROOMS = 4;
 
 /**
@@ -90,7 +90,7 @@ export class Door implements Limiter {
   wouldShed(now: number): boolean {
     const { inFlight, size, suspected } = this.#resource;
     if (inFlight < 2 * size && !suspected) this.#openAt = now;
-    return now - this.#openAt > SHADOW_MS;
+    return now - this.#openAt > PATIENCE_MS;
   }
 
   unreserve(use: RequestUse, now: number): void {

@@ -105,13 +105,15 @@ export class Resource implements Load, Environment {
   }
 
   get unmet(): number {
-    let unmet = this.waitQueues.some((queue: object) => queue === this.queue) ? 0 : this.waiting;
+    let unmet = (this.waitQueues as object[]).includes(this.queue) ? 0 : this.waiting;
     for (const queue of this.waitQueues) unmet += queue.unmet;
     return unmet;
   }
 
   get oldestAt(): number {
-    return Math.min(...this.waitQueues.map(({ oldestAt }) => oldestAt));
+    let oldestAt = Infinity;
+    for (const queue of this.waitQueues) oldestAt = Math.min(oldestAt, queue.oldestAt);
+    return oldestAt;
   }
 
   wallNow(): number {
