@@ -87,7 +87,7 @@ const OVER_HTTP = {
 };
 
 async function overHttp(host, peer, sets) {
-  const plan = short ? { warmupMs: 800, turnMs: 25, turns: 15 } : { warmupMs: 1500, turnMs: 25, turns: 40 };
+  const plan = short ? { warmupMs: 800, turnMs: 50, turns: 9 } : { warmupMs: 2000, turnMs: 100, turns: 11 };
   // New processes each time, since two processes of one program differ by a few percent.
   const runs = [];
   for (let set = 0; set < (short ? 1 : sets); set++) runs.push(await compareOverHttp(host, OVER_HTTP, plan));

@@ -11,8 +11,8 @@ import { type Gap, readGap, writeLog } from './long-log.ts';
 
 /** With this many claims, or this much text, whoever reads a journal posts a new checkpoint. */
 const CHECKPOINT_CLAIMS = 8;
-/** Redis copies all of a long log to replace its checkpoint, so that is done less often. */
-const LONG_LOG_CHECKPOINT_CLAIMS = 24;
+/** Redis copies all of a long log to replace its checkpoint, so that waits for this much text in claims. */
+const LONG_LOG_CLAIM_CHARACTERS = 300;
 const CHECKPOINT_CHARACTERS = 1000;
 
 export interface Replay extends Standing {
@@ -59,7 +59,8 @@ export function replay(limit: LedgerLimit, journal: string, stamp: number): Repl
   advance(stamp);
   // A checkpoint also makes a log one that can be read in part.
   const length = journal.length - (algorithm.abridge ? 0 : bar);
-  const due = claims.length >= (gap ? LONG_LOG_CHECKPOINT_CLAIMS : CHECKPOINT_CLAIMS) || length > CHECKPOINT_CHARACTERS;
+  const manyClaims = gap ? journal.length - bar > LONG_LOG_CLAIM_CHARACTERS : claims.length >= CHECKPOINT_CLAIMS;
+  const due = manyClaims || length > CHECKPOINT_CHARACTERS;
   const standing = { state, now, origin: stamp - elapsed };
   return { ...standing, checkpoint: due ? checkpointOf(limit, standing, stamp, gap) : undefined };
 }
