@@ -45,7 +45,9 @@ export function classifyWith(
         throw new TypeError(`A classify callback must return { priority }, with one of ${PRIORITIES.join(', ')}.`);
       }
       const { caller, quotas } = answer;
-      if (caller !== undefined) return { priority, caller: callerNamed(caller), quotas };
+      // Or everyone whom the app could not name would share one quota.
+      if (caller !== undefined && caller !== null && caller !== '')
+        return { priority, caller: callerNamed(caller), quotas };
       if (quotas) return { priority, quotas };
       if (priority) return priority === answer.priority ? answer : { priority };
     } catch (error) {

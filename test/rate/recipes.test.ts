@@ -129,3 +129,10 @@ test.each([
   );
   expect(new Identity(policy, () => ipaddr).address(requestOf('/', headers, '10.1.2.3'))).toBe('198.51.100.7');
 });
+
+test.each([undefined, null, ''])('a caller of %j names nobody, so the address counts', async (caller) => {
+  const { passes } = await serve({ trustedProxies: 'loopback', limits: [{ allow: '2/h', per: 'caller' }] });
+  onTestFinished(classify(() => ({ caller })));
+  for (const client of ['198.51.100.7', '198.51.100.8'])
+    expect(await passes(3, '/', { 'x-forwarded-for': client })).toBe(2);
+});
