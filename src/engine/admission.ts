@@ -282,7 +282,7 @@ export class Admission implements Issuer {
     }
     if (permit.request && !permit.first) {
       this.resources.requests++;
-      if (this.resources.tracing) permit.usage = new RequestUsage(permit.route, permit.arrivedAt);
+      if (this.resources.tracing) permit.usage = new RequestUsage(permit.route, now);
     }
     permit.start(limiters, now);
     permit.shadowed = shadowed ?? spent?.reason ?? permit.first?.shadowed;

@@ -13,7 +13,6 @@ const GENERATION = 10_000;
 export class Account {
   /** Whether it has asked for no more than one person would. */
   light = true;
-  /** When it was last served other than as a visit under way. */
   servedAt = -Infinity;
   /** For the visitors behind it. */
   cutoff: Cutoff | undefined = undefined;

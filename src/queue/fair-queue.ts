@@ -2,7 +2,7 @@ import { Chain } from '../base/chain.ts';
 import { type Account, Accounts } from './accounts.ts';
 import { chargeFor, Flow, Place } from './flow.ts';
 import { Precedence, RoundRobin } from './round-robin.ts';
-import { Cutoff, ROUND_MS } from './turns.ts';
+import { Cutoff } from './turns.ts';
 import type { Party, Waiter } from './waiter.ts';
 
 const MOST_SPARED = 32;
@@ -10,12 +10,11 @@ const HANDFUL = 4;
 /** Refusing work that costs less than this share of the mean saves too little to spoil a visit for. */
 const CHEAP_SHARE = 1 / 4;
 const COST_MEMORY = 64;
-const LEAST_GRACE_MS = 1000;
 /**
- * A lull serves the first request of everyone who comes, and their visits would all come due at once. So only those
- * within this many times the cut-off are taken to be under way.
+ * A caller that was served this lately has a visit under way, which goes on up to a wider cut-off. With no cut-off at
+ * all, a lull would let in more visits than can finish.
  */
-const NEAR_TURN = 1.5;
+const UNDER_WAY = { withinMs: 10_000, cutoffs: 1.5 };
 
 const noPrice = (): number => 0;
 
@@ -74,7 +73,7 @@ export class FairQueue<W extends Waiter> {
     flow.remove(place);
     if (flow.size === 0 && flow !== this.#crowd) this.#flows.delete(waiter.caller?.id);
     if (served && account) {
-      if (place.position < NEAR_TURN * flow.cutoff!.steadyShare) account.servedAt = now;
+      account.servedAt = now;
       flow.cutoff!.learn(place.share);
     }
     if (place.standing !== 'sharing') return;
@@ -137,14 +136,13 @@ export class FairQueue<W extends Waiter> {
     const now = waiter.queuedAt;
     const cutoff = flow.cutoff!;
     const share = cutoff.share(now, intervalMs);
-    const inTurn = position < share;
-    // A visit under way may go on for as long again as a turn lasts.
-    const underWay = now - account.servedAt < Math.max(LEAST_GRACE_MS, cutoff.steadyShare * ROUND_MS);
-    const spared = !inTurn && (underWay || waiter.costMs < CHEAP_SHARE * this.#meanCost);
-    const place = new Place(waiter, flow, inTurn || spared ? 'in-turn' : 'out-of-turn', id);
+    const reach = now - account.servedAt < UNDER_WAY.withinMs ? UNDER_WAY.cutoffs : 1;
+    const inTurn = position < reach * share;
+    const cheap = waiter.costMs < CHEAP_SHARE * this.#meanCost;
+    const place = new Place(waiter, flow, inTurn || cheap ? 'in-turn' : 'out-of-turn', id);
     place.position = position;
-    place.share = Math.max(share, position);
-    if (!spared) place.account = account;
+    place.share = Math.max(share, position / reach);
+    if (inTurn || !cheap) place.account = account;
     return place;
   }
 }

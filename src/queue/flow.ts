@@ -23,9 +23,9 @@ export class Place<W extends Waiter> {
   /** Of its line. */
   readonly key: unknown;
   position = 0;
-  /** The least share of callers that includes it, and is no less than the cut-off that it met. */
+  /** The cut-off that it met or, if that left it out, the least that would not have. */
   share = 1;
-  /** Set if serving it begins a visit, or renews one. */
+  /** Unset if it was let in for being cheap, which begins no visit. */
   account: Account | undefined = undefined;
   line!: Chain<Place<W>>;
   inLine!: Link<Place<W>>;

@@ -5,7 +5,7 @@ import { clamp } from '../base/clamp.ts';
 /** Every caller comes to the front once in this time. A turn lasts the share of it that the service can serve. */
 export const ROUND_MS = 20_000;
 /** How long those in turn are meant to wait. With less, their queue would often be empty. */
-const TARGET = { ms: 60, starts: 12 };
+const TARGET = { ms: 70, starts: 4 };
 /** A wait this many targets over the target cuts the share by a factor of e. More would let the wait swing widely. */
 const PROPORTIONAL_TARGETS = 6;
 /** The steady share is a mean over a part of the samples since it fell below 1: quick at first, and then steady. */

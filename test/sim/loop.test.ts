@@ -7,6 +7,7 @@ const ALL = exactly(1);
 for (const [load, goodput, p99, mayMiss] of [
   [{ work: 'sync' }, 0.93, 25],
   [{ work: 'afterAwait' }, 0.93, 120],
+  [{ work: 'afterBriefAwait', ms: 10 }, 0.93, 150],
   [{ work: 'afterAwait', cold: true }, 0.93, 150],
   [{ work: 'betweenAwaits' }, 0.93, 150],
   [{ work: 'betweenAwaits', cold: true }, 0.93, 250, 5],

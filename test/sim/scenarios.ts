@@ -35,6 +35,7 @@ export function poolOverload(options, { size = 10, ms = 20, load = 3, time = ste
 const LOOP_WORK = {
   sync: (world, ms) => compute(steady(world, ms)),
   afterAwait: (world, ms) => inTurn(wait(steady(world, 20)), compute(steady(world, ms))),
+  afterBriefAwait: (world, ms) => inTurn(wait(fixed(0.3)), compute(steady(world, ms))),
   afterLongAwait: (world, ms) => inTurn(wait(steady(world, 100)), compute(steady(world, ms))),
   betweenAwaits: (world, ms) => inTurn(LOOP_WORK.afterAwait(world, ms), wait(steady(world, 5))),
   sliced: (_world, ms) => sliced(20, ms),

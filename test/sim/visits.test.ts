@@ -1,6 +1,6 @@
 // Who is refused, and when nobody is.
 import { above, below, exactly, simulate } from './cases.ts';
-import { burstOfSeconds, inventedKeys, regulars, visits } from './visits.ts';
+import { burstOfSeconds, inventedKeys, regulars, steadyCallers, visits } from './visits.ts';
 
 const FEW = { seeds: 6 };
 const FLEET = { replicas: 3, costMs: 6 };
@@ -34,6 +34,11 @@ simulate(
 for (const replicas of [1, 3]) {
   const bars = { onReturn: above(0.9), goodput: above(0.95) };
   simulate('Retry-After says when the turn comes', regulars, { obey: true, replicas }, bars, FEW);
+}
+
+for (const resource of ['loop', 'pool']) {
+  const bars = { paid: exactly(1), goodput: above(0.9) };
+  simulate('callers that ask steadily are served in time', steadyCallers, { resource }, bars, FEW);
 }
 
 for (const resource of ['loop', 'unseen', 'pool']) {

@@ -1,5 +1,5 @@
 // Scenarios in which it matters who is refused.
-import { compute, Pool, seen, steady } from './services.ts';
+import { compute, fixed, inTurn, Pool, seen, steady, wait } from './services.ts';
 import { World } from './world.ts';
 
 const CLIENT = { timeoutMs: 1000 };
@@ -143,4 +143,29 @@ export function burstOfSeconds(options, { resource, callers }) {
   world.pass(5000);
   const { refused, p99 } = world.score(0, Infinity);
   return { world, refused, p99 };
+}
+
+/** Two classes of 200 callers each ask steadily. Those who pay need half of the capacity, and all need three times it. */
+export function steadyCallers(options, { resource }) {
+  const routes = [
+    { match: '/paid', priority: 'high' },
+    { match: '/free', priority: 'low' },
+  ];
+  const world = new World({ routes, ...options });
+  const lookUp = inTurn(compute(fixed(0.2)), wait(fixed(0.3)));
+  const handle = inTurn(lookUp, service(world, resource, 10));
+  const kind = (share, path) => ({
+    share,
+    path,
+    handle,
+    get headers() {
+      return { 'x-api-key': path + Math.floor(200 * world.random()) };
+    },
+  });
+  const mix = [kind(1 / 6, '/paid'), kind(5 / 6, '/free')];
+  world.offer(50, 3000, mix);
+  world.offer(300, 30_000, mix);
+  world.pass(5000);
+  const paid = world.score(3000, 33_000, { only: (call) => call.kind === mix[0] }).served;
+  return { world, paid, goodput: world.score(5000, 33_000, { onTimeMs: 500 }).goodput / 100 };
 }

@@ -71,7 +71,7 @@ export class Lease {
 }
 
 /**
- * The wait queue of a pool or an unlisted host. Nothing is refused here. Requests go by their own arrival, so that what
+ * The wait queue of a pool or an unlisted host. Nothing is refused here. Requests go by when they began, so that what
  * has begun ends. Critical work has a head start and work outside any request a handicap, so that none waits for ever.
  * Background jobs wait apart, for slots that nothing else wants.
  */
@@ -119,8 +119,8 @@ export class LeaseQueue {
       return lease;
     }
     const { patienceMs } = this.#resource.saturation;
-    const arrivedAt = use ? owner!.arrivedAt : now + (this.#resources.knowsEveryRequest(now) ? patienceMs / 2 : 0);
-    lease.key = nested ? -Infinity : arrivedAt - (rank <= CRITICAL_RANK ? patienceMs : 0);
+    const startedAt = use ? owner!.startedAt : now + (this.#resources.knowsEveryRequest(now) ? patienceMs / 2 : 0);
+    lease.key = nested ? -Infinity : startedAt - (rank <= CRITICAL_RANK ? patienceMs : 0);
     lease.order = this.#asked++;
     this.#waiters.push(lease);
     this.size++;

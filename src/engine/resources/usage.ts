@@ -70,7 +70,7 @@ export class RequestUse {
 /** Travels in a request's async context, to wherever a resource is acquired. */
 export class RequestUsage {
   readonly route: Route;
-  readonly arrivedAt: number;
+  readonly startedAt: number;
   /** Timers and connections that began in a request keep its context, and are not its work. */
   ended = false;
   readonly #uses: RequestUse[] = [];
@@ -78,9 +78,9 @@ export class RequestUsage {
   #openedAt = 0;
   #seenMs = 0;
 
-  constructor(route: Route, arrivedAt: number) {
+  constructor(route: Route, startedAt: number) {
     this.route = route;
-    this.arrivedAt = arrivedAt;
+    this.startedAt = startedAt;
   }
 
   of(door: Door): RequestUse {
