@@ -1,5 +1,5 @@
 import { type OtherProcesses, partOfTarget } from '../limit/cpu.ts';
-import { MemoryBudget, RequestSize } from '../limit/memory.ts';
+import { MemoryCeiling } from '../limit/memory.ts';
 import { PressureLimit } from '../limit/pressure.ts';
 import { Slots } from '../limit/slots.ts';
 import type { Dispatcher } from '../loop/dispatcher.ts';
@@ -21,6 +21,8 @@ export interface LoadSample {
 
 export interface MemorySample {
   readonly heapBytes: number;
+  /** The part of the heap that is in the young generation. */
+  readonly youngBytes?: number;
   readonly heapLimitBytes: number;
   readonly bufferBytes: number;
   readonly rssBytes: number;
@@ -67,9 +69,7 @@ export class ProcessLimiter implements Limiter {
   readonly #dispatcher: Dispatcher;
   readonly #signals: Signals;
   readonly #control: PressureLimit;
-  readonly #requestSize = new RequestSize();
-  readonly #heap = new MemoryBudget('collected');
-  readonly #total = new MemoryBudget('counts');
+  readonly #memory = new MemoryCeiling();
   #policy: Policy;
   #load: LoadSample = { lagMs: 0, utilization: 0, cpuCores: 0, allowedCores: 1 };
   #others: OtherProcesses | undefined = undefined;
@@ -176,10 +176,9 @@ export class ProcessLimiter implements Limiter {
     const inFlight = this.requests;
     this.#memorySampledAt = now;
     const memory = this.#signals.memory();
-    this.#requestSize.sample(now, memory.heapBytes + memory.bufferBytes, this.#started, inFlight);
-    const { bytes } = this.#requestSize;
+    const { youngBytes = 0, bufferBytes } = memory;
     const heap = {
-      usedBytes: memory.heapBytes,
+      usedBytes: memory.heapBytes - youngBytes,
       targetBytes: this.#heapTarget(memory),
       limitBytes: memory.heapLimitBytes,
     };
@@ -190,10 +189,7 @@ export class ProcessLimiter implements Limiter {
       targetBytes,
       limitBytes: Math.min(memory.totalLimitBytes, marginBytes),
     };
-    this.#memoryCeiling = Math.min(
-      this.#heap.ceiling(now, heap, inFlight, bytes),
-      this.#total.ceiling(now, total, inFlight, bytes),
-    );
+    this.#memoryCeiling = this.#memory.review(now, { heap, total, youngBytes, bufferBytes }, this.#started, inFlight);
     if (inFlight >= this.#memoryCeiling) this.#memoryBoundAt = now;
     this.#nameReason(now);
   }

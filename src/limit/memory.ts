@@ -1,3 +1,6 @@
+import { Extreme } from './extreme.ts';
+import { Allocation, HeapUse } from './request-size.ts';
+
 /** Admission stops a little short of the target, since requests that have started go on allocating. */
 const BRAKING_SHARE = 0.9;
 /** Requests may always use this share of what is left below the hard limit, however full the rest is. */
@@ -12,67 +15,11 @@ const LIFTED_AFTER_MS = 10_000;
 const GARBAGE_ALLOWANCE = 1.2;
 /** Fewer requests than this are not blamed for a rise. */
 const LEAST_CROWD = 8;
-/** A size is forgotten only as time passes and the requests in flight are replaced, however long they take. */
-const SIZE_HALF_LIFE_MS = 1000;
-const SIZE_HALF_LIFE_TURNOVERS = 4;
-/** Until requests complete, this share of them is taken to have allocated. */
-const ALLOCATED_SHARE = 0.25;
-
-/**
- * How much memory a request adds: growth between collections, over the requests that completed meanwhile.
- * Counting starts instead would make each admission look like proof that there is room for another.
- */
-export class RequestSize {
-  #last = { at: 0, usedBytes: 0, started: 0, completed: 0 };
-  #stepBytes = 0;
-  #grownBytes = 0;
-  #started = 0;
-  #completed = 0;
-
-  get bytes(): number {
-    return this.#grownBytes / Math.max(1, this.#completed, this.#started * ALLOCATED_SHARE);
-  }
-
-  /** `started` counts every request so far. */
-  sample(now: number, usedBytes: number, started: number, inFlight: number): void {
-    const last = this.#last;
-    this.#last = { at: now, usedBytes, started, completed: Math.max(last.completed, started - inFlight) };
-    if (last.usedBytes === 0) return;
-    // A collection hides what was allocated, and comes just when much is. The sample before stands in for it.
-    if (usedBytes >= last.usedBytes) this.#stepBytes = usedBytes - last.usedBytes;
-    const completed = this.#last.completed - last.completed;
-    const turnovers = inFlight === 0 ? Infinity : completed / inFlight;
-    const kept = 0.5 ** Math.min((now - last.at) / SIZE_HALF_LIFE_MS, turnovers / SIZE_HALF_LIFE_TURNOVERS);
-    this.#grownBytes = this.#grownBytes * kept + this.#stepBytes;
-    this.#started = this.#started * kept + started - last.started;
-    this.#completed = this.#completed * kept + completed;
-    if (usedBytes < last.usedBytes) this.#stepBytes = 0;
-  }
-}
-
-/** The least or greatest of the values in the last one or two windows. */
-class Extreme {
-  readonly #pick: (a: number, b: number) => number;
-  readonly #windowMs: number;
-  #earlier = 0;
-  #recent = 0;
-  #endsAt = -Infinity;
-
-  constructor(pick: (a: number, b: number) => number, windowMs: number) {
-    this.#pick = pick;
-    this.#windowMs = windowMs;
-  }
-
-  add(now: number, value: number): number {
-    if (now >= this.#endsAt) {
-      this.#earlier = now - this.#endsAt < this.#windowMs ? this.#recent : value;
-      this.#recent = value;
-      this.#endsAt = now + this.#windowMs;
-    }
-    this.#recent = this.#pick(this.#recent, value);
-    return this.#pick(this.#earlier, this.#recent);
-  }
-}
+/** More requests than this hardly start between two samples, so a ceiling further off need not be kept. */
+const MOST_AT_ONCE = 1000;
+/** Traffic that grows by more than this factor within the life of its requests is a surge. */
+const MOST_GROWTH = 1.5;
+const SHORTEST_TURNOVER_MS = 1000;
 
 export interface MemoryReading {
   readonly usedBytes: number;
@@ -85,7 +32,7 @@ export interface MemoryReading {
  * How many requests fit in one kind of memory. Only what requests hold is judged: memory that stays
  * high by itself would not fall if they were refused, so it leaves them less room but never none.
  */
-export class MemoryBudget {
+class MemoryBudget {
   readonly #other: Extreme;
   readonly #low = new Extreme(Math.min, LOOK_AHEAD_MS / 2);
   readonly #high = new Extreme(Math.max, LOOK_AHEAD_MS);
@@ -100,12 +47,13 @@ export class MemoryBudget {
     this.#other = new Extreme(garbage === 'collected' ? Math.min : Math.max, WINDOW_MS);
   }
 
-  /** The most requests that may be in flight now. */
-  ceiling(now: number, reading: MemoryReading, inFlight: number, requestBytes: number): number {
+  /** The most requests that may be in flight now. `restBytes` is the most that would be in use with none. */
+  ceiling(now: number, reading: MemoryReading, inFlight: number, requestBytes: number, restBytes = Infinity): number {
     const { usedBytes, limitBytes } = reading;
     const otherBytes = this.#other.add(now, usedBytes - inFlight * requestBytes);
     const lowBytes = this.#low.add(now, usedBytes);
-    this.#floorBytes = now - this.#dangerAt > LIFTED_AFTER_MS ? lowBytes : Math.min(this.#floorBytes, usedBytes);
+    const floorBytes = now - this.#dangerAt > LIFTED_AFTER_MS ? lowBytes : Math.min(this.#floorBytes, usedBytes);
+    this.#floorBytes = Math.min(floorBytes, restBytes);
 
     const brakeBytes = reading.targetBytes * BRAKING_SHARE;
     const highBytes = this.#high.add(now, usedBytes);
@@ -115,8 +63,8 @@ export class MemoryBudget {
     // Lifting it at the first collection would start the whole queue before any of it had allocated.
     const safeForMs = now - this.#dangerAt;
     if (safeForMs > LIFTED_AFTER_MS) return Infinity;
-    const baseBytes = Math.max(otherBytes, this.#floorBytes);
-    const roomBytes = Math.max(brakeBytes - baseBytes, (limitBytes - baseBytes) * SHARE_OF_REMAINDER);
+    const baseBytes = Math.min(restBytes, Math.max(otherBytes, this.#floorBytes));
+    const roomBytes = roomAbove(baseBytes, reading);
     const bySize = (2 ** (safeForMs / DOUBLING_MS) * roomBytes) / Math.max(1, requestBytes);
     // Among many light requests the mean size misleads, since the heavy ones are those that stay. So a rise that
     // it cannot explain is laid to the requests in flight, until holding them back has plainly not helped.
@@ -128,5 +76,77 @@ export class MemoryBudget {
       ampleBytes > (limitBytes - this.#floorBytes) * SHARE_OF_REMAINDER &&
       now - this.#belowBrakeAt < LIFTED_AFTER_MS;
     return Math.max(1, Math.floor(Math.min(bySize, misleads ? (crowd * ampleBytes) / risenBytes : Infinity)));
+  }
+}
+
+/** How many requests have been in flight throughout their own lifetime, and so have shown what they need. */
+class Sustained {
+  #earlier = 0;
+  #recent = 0;
+  #turnover = { endsAt: 0, completed: 0 };
+
+  sample(now: number, started: number, inFlight: number): number {
+    const completed = started - inFlight;
+    if (now >= this.#turnover.endsAt && completed >= this.#turnover.completed) {
+      this.#turnover = { endsAt: now + SHORTEST_TURNOVER_MS, completed: started };
+      this.#earlier = this.#recent;
+      this.#recent = inFlight;
+    }
+    this.#recent = Math.min(this.#recent, inFlight);
+    return Math.min(this.#earlier, this.#recent);
+  }
+}
+
+/** Holds a surge back before its memory shows, for requests that allocate only after a wait. */
+class Forecast {
+  readonly #other = new Extreme(Math.min, WINDOW_MS);
+
+  ceiling(now: number, reading: MemoryReading, restBytes: number, usualBytes: number): number {
+    const otherBytes = this.#other.add(now, restBytes);
+    return Math.max(1, Math.floor(roomAbove(otherBytes, reading) / Math.max(1, usualBytes)));
+  }
+}
+
+function roomAbove(baseBytes: number, { targetBytes, limitBytes }: MemoryReading): number {
+  return Math.max(targetBytes * BRAKING_SHARE - baseBytes, (limitBytes - baseBytes) * SHARE_OF_REMAINDER);
+}
+
+export interface MemoryState {
+  /** Of the old generation. */
+  readonly heap: MemoryReading;
+  readonly total: MemoryReading;
+  readonly youngBytes: number;
+  readonly bufferBytes: number;
+}
+
+/** The most requests that may be in flight, by the heap and by the process's whole memory. */
+export class MemoryCeiling {
+  readonly #heapUse = new HeapUse();
+  readonly #buffers = new Allocation();
+  readonly #sustained = new Sustained();
+  readonly #heap = { budget: new MemoryBudget('collected'), forecast: new Forecast() };
+  readonly #total = { budget: new MemoryBudget('counts'), forecast: new Forecast() };
+
+  /** `started` counts every request so far. */
+  review(now: number, memory: MemoryState, started: number, inFlight: number): number {
+    const { heap: old, total, youngBytes, bufferBytes } = memory;
+    const sustained = this.#sustained.sample(now, started, inFlight);
+    const traffic = { now, started, inFlight, sustained };
+    this.#heapUse.sample({ oldBytes: old.usedBytes, youngBytes, limitBytes: old.limitBytes }, traffic);
+    this.#buffers.sample(bufferBytes, 0, traffic);
+    const { usedBytes, requestBytes, usualBytes, restBytes, leastBytes, risenBytes } = this.#heapUse;
+    const heap = { ...old, usedBytes };
+    // A request may allocate more than it holds at once, so traffic that has fitted may grow in step with what it used.
+    const spareRatio = (heap.targetBytes * BRAKING_SHARE - leastBytes) / risenBytes;
+    const proven = Math.floor(sustained * Math.min(MOST_GROWTH, spareRatio));
+    const forecast = Math.min(
+      Math.max(proven, this.#heap.forecast.ceiling(now, heap, restBytes, usualBytes)),
+      this.#total.forecast.ceiling(now, total, total.usedBytes - sustained * usualBytes, usualBytes),
+    );
+    return Math.min(
+      this.#heap.budget.ceiling(now, heap, inFlight, requestBytes, restBytes),
+      this.#total.budget.ceiling(now, total, inFlight, requestBytes + this.#buffers.bytes),
+      forecast > inFlight + MOST_AT_ONCE ? Infinity : forecast,
+    );
   }
 }

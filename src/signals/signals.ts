@@ -67,10 +67,17 @@ export class ProcessSignals implements Signals {
 
   memory(): MemorySample {
     const limits = (this.#limits ??= readLimits());
-    const heap = process.getBuiltinModule('node:v8').getHeapStatistics();
+    const v8 = process.getBuiltinModule('node:v8');
+    const heap = v8.getHeapStatistics();
+    let [heapBytes, youngBytes] = [0, 0];
+    for (const { space_name: name, space_used_size: usedBytes } of v8.getHeapSpaceStatistics()) {
+      heapBytes += usedBytes;
+      if (name.startsWith('new_')) youngBytes += usedBytes;
+    }
     const rssBytes = this.#rssBytes(heap.total_physical_size + heap.external_memory);
     return {
-      heapBytes: heap.used_heap_size,
+      heapBytes,
+      youngBytes,
       heapLimitBytes: limits.heapBytes,
       bufferBytes: heap.external_memory,
       rssBytes,
