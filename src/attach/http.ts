@@ -39,7 +39,7 @@ function endingOf({ statusCode }: Response): Ending {
 function progress(response: Response): Progress {
   if (response.writableEnded) return endingOf(response);
   const { req: request } = response;
-  if (response.destroyed || request.socket.destroyed) return 'gone';
+  if (response.destroyed || request.socket?.destroyed) return 'gone';
   if (hasSentHead(response)) return 'streaming';
   // A body that the app is not reading fills its buffer. An empty buffer means that the client is slow.
   return request.complete || !hasRoom(request) ? 'working' : 'uploading';

@@ -5,11 +5,11 @@ import type { Server, Socket } from 'node:net';
 import type { Requests } from '../engine/requests.ts';
 import type { Handle, Transport } from '../engine/transport.ts';
 import { backgroundClock } from '../platform/clock.ts';
+import { setImmediate } from '../platform/timers.ts';
 import { gateEvent } from './events.ts';
 import { clientErrorHandler, noticeReading, serverOf } from './node-internals.ts';
 import { defineMethod } from './replace-method.ts';
 import { dropWaiters, gaveUp, type Waiter, WaitingConnection } from './waiting-connection.ts';
-import { setImmediate } from '../platform/timers.ts';
 
 /** With so many requests in line, the rest stay in the kernel, where TCP slows the sender. */
 const READ_AHEAD_REQUESTS = 64;
@@ -84,7 +84,8 @@ export function admitInOrder<Exchange>(
   if (ahead) return follow(ahead.line, request, response, () => requests.admit(request, exchange, transport));
   const permit = requests.admit(request, exchange, transport);
   const { socket } = request;
-  if (!permit?.waiting || socket.destroyed) return;
+  // A request that the app has made up may have no real socket.
+  if (!permit?.waiting || socket?.destroyed !== false) return;
   onClientError ??= clientErrorHandler(socket);
   const line: Line = { connection: new WaitingConnection(socket), socket, closing: undefined, reading: 'on' };
   new InLine(line, request, response).permit = permit;

@@ -3,8 +3,8 @@
 import type { Socket } from 'node:net';
 import { Chain, type Link } from '../base/chain.ts';
 import { foregroundClock } from '../platform/clock.ts';
-import { defineMethod } from './replace-method.ts';
 import { setImmediate } from '../platform/timers.ts';
+import { defineMethod } from './replace-method.ts';
 
 /** A client that leaves this soon after its request never meant to wait, or has only closed its sending side. */
 const SEND_AND_CLOSE_MS = 50;

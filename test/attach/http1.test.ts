@@ -142,6 +142,16 @@ describe('a request whose client has left', () => {
   });
 });
 
+test('a request that the app makes up, with no real socket, waits and runs', async () => {
+  const { server, reaches, release, started } = await occupied();
+  const facts = { httpVersionMajor: 1, method: 'GET', url: '/one/made-up', complete: true };
+  const request = Object.assign(new http.IncomingMessage({}), facts);
+  server.emit('request', request, new http.ServerResponse(request));
+  await reaches({ queued: 1 });
+  release();
+  await eventually(() => expect(started).toEqual(['/one/made-up']));
+});
+
 describe('pipelined requests', () => {
   test('start in their order, whatever their classes, and a refusal keeps its place', async () => {
     const policy = {
