@@ -70,6 +70,8 @@ export function isPromising({ alarm, pile }: Named<'search'>, low: Sample): bool
   if (low.error > MOST_ERROR) return pile.general ? undefined : false;
   if (isVastlyQuicker(pile, low)) return true;
   if (!pile.general || low.surplus < 0) return false;
+  // With no surge, a fall that stops short of the baseline may be a shift in the mix.
+  if (alarm.cause === 'backlog' && pressureOf(low) >= ALIKE) return false;
   return pile.stretch > ALIKE * low.stretch || (alarm.cause === 'surge' && pressureOf(low) < STEP);
 }
 
