@@ -68,7 +68,10 @@ export class SeenResource implements Users {
     const young = own !== undefined && own.samples < LEAST_SAMPLES;
     const baseline = own && !young ? own : this.#baseline;
     const { saturation } = this;
-    if (baseline.samples > 0) this.resource.complete(now, heldMs, baseline, 0, ending === 'success');
+    // A rare route may be far slower than the rest, and that is no queue.
+    const likelyMs = young ? (own.samples > 0 ? own.meanMs : heldMs / Math.max(1, saturation.stretch)) : 0;
+    const slowerMs = Math.max(0, likelyMs - baseline.meanMs);
+    if (baseline.samples > 0) this.resource.complete(now, heldMs, baseline, slowerMs, ending === 'success');
     if (ending !== 'success') return;
     this.#baseline.count(now);
     saturation.teach(this.#baseline, now, heldMs);
