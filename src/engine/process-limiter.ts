@@ -5,6 +5,7 @@ import { Slots } from '../limit/slots.ts';
 import type { Dispatcher } from '../loop/dispatcher.ts';
 import { TRIVIAL_MS } from '../loop/spacing.ts';
 import type { Reason } from '../base/refusal.ts';
+import { PATIENCE_MS } from '../queue/overload-detector.ts';
 import { WaitQueue } from '../queue/wait-queue.ts';
 import { type Limiter, TENURE } from './limiter.ts';
 import type { Permit, QueuedPermit } from './permit.ts';
@@ -47,7 +48,7 @@ const NOTABLE_LAG_MS = 50;
 /** How far past a target in bytes the process is taken to be in danger, if no container says otherwise. */
 const BYTES_TARGET_MARGIN = 1.15;
 /** With no queue to judge by, a loop that has been behind and has not idled for so long is overloaded. */
-const SHADOW = { behindMs: 150, busyMs: 400 };
+const SHADOW = { behindMs: 150, busyMs: PATIENCE_MS };
 
 /** What every request needs: the event loop, CPU and memory. Requests that wait for the loop wait here. */
 export class ProcessLimiter implements Limiter {
