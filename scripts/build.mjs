@@ -1,6 +1,6 @@
 // Bundles the source, because one file loads several times faster than a hundred modules.
 // `--no-types` skips the declarations.
-import { rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -54,6 +54,10 @@ const results = await Promise.all([
   }),
 ]);
 writeLicenses(results.flat());
+
+// esbuild leaves regular expressions as they are written. One such character makes V8 keep the whole file as UTF-16.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync('dist/runtime.cjs', readFileSync('dist/runtime.cjs', 'utf8').replace(/[\u0080-\uffff]/g, escaped));
 
 const names = Object.keys(createRequire(import.meta.url)('../dist/index.cjs'));
 writeFileSync('dist/index.js', `export { ${names.join(', ')} } from './index.cjs';\n`);
