@@ -62,7 +62,6 @@ export class Dispatcher {
   #startingMs = 0;
   #starts = 0;
   #pendingBefore = 0;
-  #leftPending = 0;
 
   #accepted = false;
   #acceptingSince = Infinity;
@@ -121,7 +120,6 @@ export class Dispatcher {
     this.#sliceHandlersMs += ended ? this.#lastStartMs : Infinity;
     this.#startingMs += this.#lastStartMs;
     this.#starts++;
-    if (!ended) this.#leftPending++;
     this.spacing.noteStarted(startedAt, this.#lastStartMs, laterMs);
   }
 
@@ -155,7 +153,7 @@ export class Dispatcher {
     this.#pendingBefore = this.#dispatch.pending();
     this.#idleMs += idleMs;
     this.#observedAt = now;
-    this.#startingMs = this.#starts = this.#leftPending = 0;
+    this.#startingMs = this.#starts = 0;
     if (idleMs > 0) this.idledAt = now;
     return idleMs > 0;
   }
@@ -165,7 +163,7 @@ export class Dispatcher {
     const backgroundMs = background.watching
       ? Math.min(busyMs, background.read(now, this.#dispatch.oldestStartAt()))
       : 0;
-    spacing.observe(busyMs - backgroundMs, idleMs, backgroundMs, this.#starts, this.#pendingBefore + this.#leftPending);
+    spacing.observe(busyMs - backgroundMs, idleMs, backgroundMs, this.#starts, this.#pendingBefore);
     const matters =
       busyMs > LUMP_MS && busyMs > idleMs && (spacing.cost.meanMs > WORTH_WATCHING_MS || backgroundMs > LUMP_MS);
     if (matters && this.#dispatch.hasWaiters()) background.want(now);

@@ -90,7 +90,8 @@ export class Spacing {
 
     const halfLife = GAIN_HALF_LIFE_MS;
     this.#gain *= 0.5 ** (busyMs / halfLife.busy + idleMs / halfLife.idle);
-    if (inFlight >= LUMP_IN_FLIGHT && turnMs > LUMP_MS) {
+    // Work that has just started may have fallen due in this same turn.
+    if (inFlight + started >= LUMP_IN_FLIGHT && turnMs > LUMP_MS) {
       this.#gain += (1 - this.#gain) * Math.min(1, turnMs / (4 * LUMP_MS));
     }
 

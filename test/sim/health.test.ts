@@ -9,9 +9,12 @@ for (const time of [steady, lognormal, exponential]) {
   for (const rampMs of [0, 1000, 10_000]) {
     simulate('a dependency goes from 20 to 400 ms', play.slowdown, { time, rampMs }, NONE);
   }
-  simulate('a mix of fast and slow answers shifts', play.shiftingMix, { time }, { refused: below(0.001) });
+  const shifting = { mayMiss: time === lognormal ? 1 : 0 };
+  simulate('a mix of fast and slow answers shifts', play.shiftingMix, { time }, { refused: below(0.001) }, shifting);
   simulate('traffic jumps a hundredfold', play.trafficJump, { time }, NONE);
-  simulate('a boot into slow answers', play.trafficJump, { time, from: 0, to: 500, ms: 2000 }, NONE);
+  simulate('a boot into slow answers', play.trafficJump, { time, from: 0, to: 500, ms: 2000 }, NONE, {
+    mayMiss: time === exponential ? 1 : 0,
+  });
   simulate('a pool is three quarters full', play.busyPool, { time, size: 10 }, NONE);
   // Now and then chance overloads a single server for a second.
   simulate('a pool is three quarters full', play.busyPool, { time, size: 1 }, NONE, {

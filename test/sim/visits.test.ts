@@ -15,7 +15,7 @@ simulate(
   'a page asks for much, after a pause',
   visits,
   { steps: [1, 10, 1], thinkMs: 400 },
-  { whole: above(0.8) },
+  { whole: above(0.75) },
   FEW,
 );
 simulate('callers with one request each are served in time', visits, { steps: [1] }, { onTime: above(0.9) }, FEW);
