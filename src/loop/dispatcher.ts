@@ -110,6 +110,11 @@ export class Dispatcher {
     return Math.max(this.spacing.longestTurnMs, this.#turnScheduled ? this.#loop.now() - this.#observedAt : 0);
   }
 
+  /** When the oldest work in flight began, or Infinity. */
+  get oldestStartAt(): number {
+    return this.#dispatch.oldestStartAt();
+  }
+
   noteAccepted(): void {
     this.#accepted = true;
   }
@@ -129,8 +134,9 @@ export class Dispatcher {
     this.#turnScheduled = true;
     this.#loop.defer(this.#turn);
     // One task for each start, so that a handler's microtasks run before the next is chosen.
-    for (let step = 0; step < this.#steps; step++)
-      this.#loop.defer(step + 1 < this.#steps ? this.#step : this.#lastStep);
+    const crowdedSteps = this.spacing.crowded ? this.spacing.turnShareMs / LUMP_MS : 0;
+    const steps = Math.min(MOST_STEPS, Math.max(this.#steps, crowdedSteps));
+    for (let step = 0; step < steps; step++) this.#loop.defer(step + 1 < steps ? this.#step : this.#lastStep);
   }
 
   #beginSlice(now: number): void {
@@ -160,9 +166,7 @@ export class Dispatcher {
 
   #observeCost(now: number, busyMs: number, idleMs: number): void {
     const { background, spacing } = this;
-    const backgroundMs = background.watching
-      ? Math.min(busyMs, background.read(now, this.#dispatch.oldestStartAt()))
-      : 0;
+    const backgroundMs = background.watching ? Math.min(busyMs, background.read(now, this.oldestStartAt)) : 0;
     spacing.observe(busyMs - backgroundMs, idleMs, backgroundMs, this.#starts, this.#pendingBefore);
     const matters =
       busyMs > LUMP_MS && busyMs > idleMs && (spacing.cost.meanMs > WORTH_WATCHING_MS || backgroundMs > LUMP_MS);
@@ -193,7 +197,8 @@ export class Dispatcher {
       return this.#wakeIn(now, readyInMs);
     }
     this.wake();
-    if (accepted) {
+    // Where background work makes every turn long, an accept is not worth a turn of its own.
+    if (accepted && !this.spacing.crowded) {
       if (this.#acceptingSince === Infinity) {
         this.#acceptingSince = now;
         this.#firstTurnMs = this.#busyMs;

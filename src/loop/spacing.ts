@@ -46,10 +46,11 @@ export class Spacing {
   /** What a turn takes whatever is admitted, and the mean part of a turn that is known to be no request's. */
   #leastTurnMs = 0;
   #backgroundMs = 0;
+  #lastBackgroundMs = 0;
 
   /** The time in each turn that may go to starting requests. */
   get turnShareMs(): number {
-    return this.#leastTurnMs / 2 + BACKGROUND.multiple * this.#backgroundMs;
+    return this.#leastTurnMs / 2 + BACKGROUND.multiple * Math.max(this.#backgroundMs, this.#lastBackgroundMs);
   }
 
   /** Whether background work makes the turns long. */
@@ -87,6 +88,7 @@ export class Spacing {
     );
     if (busyMs < this.#leastTurnMs || (started <= 2 && idleMs === 0)) this.#leastTurnMs = busyMs;
     this.#backgroundMs += (backgroundMs - this.#backgroundMs) / BACKGROUND.turns;
+    this.#lastBackgroundMs = backgroundMs;
 
     const halfLife = GAIN_HALF_LIFE_MS;
     this.#gain *= 0.5 ** (busyMs / halfLife.busy + idleMs / halfLife.idle);

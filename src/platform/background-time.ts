@@ -5,6 +5,7 @@ const { AsyncResource, createHook, executionAsyncId, executionAsyncResource } =
 const { performance } = globalThis;
 
 const INHERITING = new Set(['PROMISE', 'Timeout', 'Immediate', 'TickObject', 'Microtask']);
+const CHAINS = new Set(['Promise', 'Timeout', 'Immediate']);
 const marked = new WeakSet<object>();
 /** For each callback that is running, outermost first, whether it is background work. */
 const running: boolean[] = [];
@@ -18,19 +19,19 @@ function account(): void {
   enteredAt = now;
 }
 
-function isOldTimer(id: number, resource: object): boolean {
-  const kind = id < firstWatchedId ? resource.constructor?.name : undefined;
-  return kind === 'Timeout' || kind === 'Immediate';
+/** An old promise has an id if another hook was on, as AsyncLocalStorage's is before Node 24. */
+function isOldChain(id: number, resource: object): boolean {
+  return id < firstWatchedId && CHAINS.has(resource.constructor?.name);
 }
 
 const hook = createHook({
   init(_id, type, _triggerId, resource) {
-    // A promise from before the watch runs with no id. A socket may be opened by one piece of work, and serve another.
+    // A promise that no hook has seen runs with no id. A socket may be opened by one piece of work, and serve another.
     if (INHERITING.has(type) && (running.at(-1) ?? executionAsyncId() === 0)) marked.add(resource);
   },
   before(id) {
     const resource = executionAsyncResource();
-    const isBackground = marked.has(resource) || isOldTimer(id, resource);
+    const isBackground = marked.has(resource) || isOldChain(id, resource);
     if (isBackground || running.at(-1)) account();
     running.push(isBackground);
   },

@@ -69,7 +69,9 @@ export class Resources implements Registry, Tracing {
 
   /** Whether work without a context is surely no request's. */
   knowsEveryRequest(now: number): boolean {
-    return this.tracing && now - this.#tracedSince > TRACING_MS;
+    return (
+      this.tracing && (this.#dispatcher.oldestStartAt >= this.#tracedSince || now - this.#tracedSince > TRACING_MS)
+    );
   }
 
   /** Jobs give way to requests, so those must be known. */
