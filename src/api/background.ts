@@ -3,6 +3,7 @@ import { Job, type Jobs, MOST_WAITING_JOBS } from '../engine/jobs.ts';
 import { backgroundScope } from '../platform/background-time.ts';
 import { workContext } from '../platform/context.ts';
 import { jobContext } from './context.ts';
+import { readOptions } from './options.ts';
 
 export interface BackgroundOptions {
   /** Ends the wait, and is `current().signal` inside the work. */
@@ -15,6 +16,14 @@ export type Background = <Result>(
   options?: BackgroundOptions,
 ) => Promise<Result>;
 
+const OPTIONS = {
+  signal(value: unknown): AbortSignal | undefined {
+    if (value === null || typeof (value as AbortSignal).throwIfAborted === 'function')
+      return (value ?? undefined) as AbortSignal | undefined;
+    throw new TypeError('It must be an AbortSignal.');
+  },
+};
+
 /** `jobs` gives the process's, making them if need be. */
 export function createBackground(jobs: () => Jobs): Background {
   // A declaration, since the build drops the names of function expressions.
@@ -22,22 +31,29 @@ export function createBackground(jobs: () => Jobs): Background {
     if (typeof work !== 'function') {
       throw new TypeError('background() takes a function to call, as in background(() => send(job)).');
     }
-    const signal = options?.signal;
-    if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
-      throw new TypeError('The signal of background() must be an AbortSignal.');
-    }
+    const signal = options === undefined ? undefined : signalIn(options);
     signal?.throwIfAborted();
-    // A job that waited for its own parts to be let in would hold its place while it did.
-    if (workContext.getStore()?.job?.ended === false) return work();
     return schedule(jobs(), work, signal);
   }
   return background as Background;
 }
 
-function schedule(jobs: Jobs, work: () => unknown, signal: AbortSignal | undefined): Promise<unknown> {
-  if (jobs.waiting.size >= MOST_WAITING_JOBS) {
+function signalIn(options: BackgroundOptions): AbortSignal | undefined {
+  if (typeof options !== 'object' || options === null || 'aborted' in options) {
+    throw new TypeError('background() takes its options as an object, as in background(work, { signal }).');
+  }
+  return readOptions('background()', options, OPTIONS).signal;
+}
+
+function schedule(jobs: Jobs, work: () => unknown, signal: AbortSignal | undefined): unknown {
+  const outer = workContext.getStore();
+  const parent = outer?.job?.ended === false ? outer.job : undefined;
+  // Requests may be waiting for the connection that it holds.
+  if (parent && parent.held > 0) return work();
+  if (jobs.waiting >= MOST_WAITING_JOBS) {
     throw new RangeError(`${MOST_WAITING_JOBS} background jobs are waiting already. Await some before adding more.`);
   }
+  const within = outer?.within;
   return new Promise((resolve, reject) => {
     const scope = backgroundScope();
     const run = async (): Promise<unknown> => {
@@ -48,8 +64,10 @@ function schedule(jobs: Jobs, work: () => unknown, signal: AbortSignal | undefin
         jobs.finish(job);
       }
     };
-    const job = new Job(() => scope.runInAsyncScope(() => resolve(workContext.run(jobContext(job, signal), run))));
+    const job = new Job(() =>
+      scope.runInAsyncScope(() => resolve(workContext.run(jobContext(job, signal, within), run))),
+    );
     const ignoreAbort = signal && onAbort(signal, () => jobs.cancel(job) && reject(signal.reason));
-    jobs.add(job);
+    jobs.add(job, parent);
   });
 }

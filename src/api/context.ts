@@ -65,13 +65,14 @@ export function detachedContext(priority: Priority): WorkContext {
   return new Derived(NO_REQUEST, priority);
 }
 
-/** A job outlives any request that began it, so it takes nothing from that request's context. */
-export function jobContext(job: Job, signal: AbortSignal | undefined): WorkContext {
+/** A job outlives any request that began it, so it takes only the guards around it, which may be waiting for it. */
+export function jobContext(job: Job, signal: AbortSignal | undefined, within: WorkContext['within']): WorkContext {
   return {
     priority: 'low',
     degraded: false,
     deadlineAt: Infinity,
     job,
+    within,
     get signal(): AbortSignal {
       return signal ?? NO_REQUEST.signal;
     },

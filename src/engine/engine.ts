@@ -68,7 +68,7 @@ export class Engine {
 
   /** Whether any work waits on the engine. */
   get hasWaiters(): boolean {
-    return this.#admission.room.limiters.size > 0 || this.jobs.waiting.size > 0;
+    return this.#admission.room.limiters.size > 0 || this.jobs.waiting > 0;
   }
 
   observe(listener: ((decision: Decision) => void) | undefined): void {
@@ -88,7 +88,7 @@ export class Engine {
       controller: this.policy.controller,
       inFlight: process.requests + this.#fastPath.countWaiting(),
       queued: [...room.limiters].reduce((sum, { queue }) => sum + queue.size, 0),
-      background: { running: this.jobs.running, waiting: this.jobs.waiting.size },
+      background: { running: this.jobs.running, waiting: this.jobs.waiting },
       signals: process.snapshot(),
       gates: snapshotLimiters(this.#admission, this.requests.caps.values(), this.calls.targets),
       resources: this.resources.snapshot(this.#host.loop.now()),

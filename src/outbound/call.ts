@@ -81,7 +81,8 @@ export class Call implements Turn, Caller, Terms {
     if (rank === 0) return this.takeSlot();
     const screened = protection.health.screen(rank, protection.enforcing);
     if (typeof screened === 'number') this.pass = screened;
-    const turn = typeof screened === 'number' ? protection.takeTurn(this, this.deadlineAt) : screened;
+    const turn =
+      typeof screened === 'number' ? protection.takeTurn(this, this.deadlineAt, this.job !== undefined) : screened;
     if (turn === 'wait') this.scope = protection.dependencies.captureScope();
     else if (turn === 'go' || !this.refuse(turn)) this.takeSlot();
   }

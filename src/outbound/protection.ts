@@ -85,13 +85,13 @@ export class Protection {
     return call;
   }
 
-  takeTurn(turn: Turn, deadlineAt: number): 'go' | 'wait' | Refusal {
+  takeTurn(turn: Turn, deadlineAt: number, patient: boolean): 'go' | 'wait' | Refusal {
     if (!this.settings.allow) return 'go';
     const { queue } = this.engine.policy;
     const leftMs = deadlineAt === Infinity ? Infinity : deadlineAt - this.clock.now();
     // Admission refuses what has expired, and no slot is spent on it.
     if (leftMs <= 0) return 'go';
-    const maxWaitMs = Math.min(this.settings.maxWaitMs ?? queue.maxWaitMs, leftMs);
+    const maxWaitMs = patient ? leftMs : Math.min(this.settings.maxWaitMs ?? queue.maxWaitMs, leftMs);
     if (!this.shadowPace) return this.rateQueue.join(turn, maxWaitMs, queue.maxLength);
     const { granted, waitMs } = this.shadowPace.reserve(maxWaitMs);
     return granted ? 'go' : { reason: 'rate-limit', retryAfterMs: waitMs };
