@@ -4,6 +4,7 @@ import { callerNamed } from '../engine/classification.ts';
 import { foregroundClock } from '../platform/clock.ts';
 import { workContext } from '../platform/context.ts';
 import { priorityFrom } from './context.ts';
+import { readOptions } from './options.ts';
 
 export interface AdmitOptions {
   /** The default is `normal`. */
@@ -11,6 +12,17 @@ export interface AdmitOptions {
   /** Who shares capacity fairly with whom, in place of the policy's `caller`. */
   readonly caller?: string | number | undefined;
 }
+
+/** A lookup that found nothing often gives null. */
+const OPTIONS = {
+  priority: (value: unknown): Priority => priorityFrom(value ?? 'normal'),
+  caller(value: unknown): string | undefined {
+    const name = String(value ?? '');
+    // Every user would be one caller.
+    if (name.startsWith('[object ')) throw new TypeError('It must be a name or an id, and not a whole object.');
+    return name === '' ? undefined : callerNamed(name);
+  },
+};
 
 /**
  * Names the class of the current request, on a route with `priority: deferred`. Resolves once the request may go on,
@@ -21,10 +33,9 @@ export function admit(options: AdmitOptions = {}): Promise<void> {
     if (typeof options !== 'object' || options === null) {
       throw new TypeError("admit() takes an object, as in admit({ priority: 'high' }).");
     }
-    const priority = priorityFrom(options.priority ?? 'normal');
+    const { priority = 'normal', caller } = readOptions('admit()', options, OPTIONS);
     const deferral = workContext.getStore()?.deferral;
     if (!deferral) return resolve();
-    const caller = (options.caller ?? undefined) === undefined ? undefined : callerNamed(options.caller!);
     deferral.admit(priority, caller, foregroundClock.now(), (refusal) =>
       refusal ? reject(new ShedError('The request', refusal)) : resolve(),
     );

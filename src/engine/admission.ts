@@ -283,7 +283,7 @@ export class Admission implements Issuer {
     if (permit.request && !permit.first) {
       this.resources.requests++;
       if (this.resources.tracing) permit.usage = new RequestUsage(permit.route, now);
-    }
+    } else if (permit.first && permit.usage) permit.usage.startedAt = now;
     permit.start(limiters, now);
     permit.shadowed = shadowed ?? spent?.reason ?? permit.first?.shadowed;
     if (!permit.deferral) this.recorder.admit(permit);
@@ -308,9 +308,10 @@ export class Admission implements Issuer {
   #startNext(now: number): void {
     const limiter = this.#askQueues(() => this.room.nextLimiter(now)) ?? [...this.room.limiters][0]!;
     const { permit } = this.#askQueues(() => limiter.queue.choose(now)) ?? limiter.queue.leastWanted(0)!;
+    const overloaded = limiter.queue.overloaded ? limiter : undefined;
     this.#resume(permit, () =>
-      limiter.queue.overloaded && permit.transport.gaveUp?.(permit.exchange)
-        ? this.room.shed(permit, 'client-left', now, limiter)
+      (overloaded || permit.first) && permit.transport.gaveUp?.(permit.exchange)
+        ? this.room.shed(permit, 'client-left', now, overloaded)
         : this.#decide(permit, now, limiter),
     );
   }

@@ -58,7 +58,9 @@ export class Deferral {
       start: () => this.#decided(undefined),
       refuse: (_exchange, _terms, refusal) => this.#decided(refusal),
       progress: (exchange) => (this.#second!.waiting ? 'working' : transport.progress(exchange)),
-      gaveUp: (exchange) => transport.progress(exchange) === 'gone',
+      gaveUp: (exchange) =>
+        transport.progress(exchange) === 'gone' ||
+        (this.#second!.queuedAt?.queue.overloaded === true && transport.gaveUp?.(exchange) === true),
       watch: (exchange, permit) => transport.watch(exchange, permit),
     };
   }

@@ -70,7 +70,8 @@ export class RequestUse {
 /** Travels in a request's async context, to wherever a resource is acquired. */
 export class RequestUsage {
   readonly route: Route;
-  readonly startedAt: number;
+  /** A deferred request starts afresh once its class has been admitted. */
+  startedAt: number;
   /** Timers and connections that began in a request keep its context, and are not its work. */
   ended = false;
   readonly #uses: RequestUse[] = [];
