@@ -9,7 +9,7 @@ const REVIEW_MS = 50;
 const TURN_MS = 1;
 /** More may run at once while the loop idles for this share of the time, and fewer if they make its turns this long. */
 const SPARE_IDLE_SHARE = 0.03;
-const LONG_TURN_MS = 20;
+const LONG_TURN_MS = 50;
 const STEP = { up: 1.25, down: 0.7 };
 /** However busy the service, a job starts after this many times the length of one. */
 const FLOOR = { durations: 20, leastMs: 100, mostMs: 5000 };

@@ -60,6 +60,7 @@ export class Dispatcher {
   #observedAt = 0;
   #idleMs = 0;
   #startingMs = 0;
+  #refusingMs = 0;
   #starts = 0;
   #pendingBefore = 0;
 
@@ -151,7 +152,7 @@ export class Dispatcher {
   /** Accounts for the time since the last call, and returns whether the loop idled in it. */
   #observe(now: number): boolean {
     const idleMs = this.#loop.idleMs() - this.#idleMs;
-    const busyMs = Math.max(0, now - this.#observedAt - idleMs - this.#startingMs);
+    const busyMs = Math.max(0, now - this.#observedAt - idleMs - this.#startingMs - this.#refusingMs);
     this.#busyMs = busyMs;
     // The first look would take the app's start-up for a turn.
     if (this.#observedAt > 0) this.#observeCost(now, busyMs, idleMs);
@@ -159,7 +160,7 @@ export class Dispatcher {
     this.#pendingBefore = this.#dispatch.pending();
     this.#idleMs += idleMs;
     this.#observedAt = now;
-    this.#startingMs = this.#starts = 0;
+    this.#startingMs = this.#refusingMs = this.#starts = 0;
     if (idleMs > 0) this.idledAt = now;
     return idleMs > 0;
   }
@@ -188,6 +189,8 @@ export class Dispatcher {
     if (now >= this.#expireAt + (accepted ? REFUSAL_BATCH_MS : 0)) {
       this.#expireAt = now + REFUSAL_BATCH_MS;
       this.#dispatch.expire(now);
+      this.#refusingMs = this.#loop.now() - now;
+      this.spacing.noteRefusing(this.#refusingMs);
     }
 
     const readyInMs = this.#readyInMs(now);

@@ -5,6 +5,8 @@ import { LaterCost } from './later-cost.ts';
 export const TRIVIAL_MS = 0.08;
 /** Work outside the handlers' first steps that takes this long in one go delays everything behind it. */
 export const LUMP_MS = 8;
+/** Spacing drains turns to this length. Critical work waits for a turn at each of its awaits. */
+const HARMLESS_TURN_MS = 4;
 const LUMP_IN_FLIGHT = 4;
 /** Below 1, so that spacing holds throughput under what the loop can do only to drain a lump. */
 const SHARE_OF_COST = 0.94;
@@ -98,13 +100,18 @@ export class Spacing {
     }
 
     const costMs = this.cost.ms;
-    const harmlessMs = Math.max(LUMP_MS, 2 * costMs, BACKGROUND.multiple * this.#backgroundMs);
+    const harmlessMs = Math.max(HARMLESS_TURN_MS, 2 * costMs, BACKGROUND.multiple * this.#backgroundMs);
     const latencyMs = Math.max(inFlight * costMs, this.#turnMs, 1);
     const drain = Math.max(0, this.#turnMs - harmlessMs) / (DRAIN_LATENCIES * latencyMs);
     this.#ms = this.#gain < LEAST_GAIN || costMs < TRIVIAL_MS ? 0 : this.#gain * costMs * (SHARE_OF_COST + drain);
     this.#spare = drain === 0 && this.cost.idleShare > SPARE_IDLE_SHARE;
-    this.#savedMs = Math.max(2 * harmlessMs, turnMs + backgroundMs);
+    this.#savedMs = Math.max(harmlessMs, turnMs + backgroundMs);
     this.#advanceMs = Math.min(ADVANCE.mostMs, this.#advanceMs + ADVANCE.share * elapsedMs);
+  }
+
+  /** Refusals come in rushes, which a mean cost would follow too slowly. */
+  noteRefusing(ms: number): void {
+    if (this.#ms > 0) this.#nextStartAt += ms;
   }
 
   /** The loop has idled while requests are being refused. */

@@ -7,10 +7,10 @@ const ALL = exactly(1);
 for (const [load, goodput, p99, mayMiss] of [
   [{ work: 'sync' }, 0.93, 25],
   [{ work: 'afterAwait' }, 0.93, 120],
-  [{ work: 'afterBriefAwait', ms: 10 }, 0.93, 400],
+  [{ work: 'afterBriefAwait', ms: 10 }, 0.93, 400, 1],
   [{ work: 'afterAwait', cold: true }, 0.93, 150],
   [{ work: 'betweenAwaits' }, 0.93, 150],
-  [{ work: 'betweenAwaits', cold: true }, 0.93, 250, 8],
+  [{ work: 'betweenAwaits', cold: true }, 0.93, 250, 1],
   [{ work: 'sliced' }, 0.9, 200],
   [{ ms: 5, load: 8 }, 0.88, 100, 6],
   [{ load: 2, retries: 2 }, 0.85, 25, 4],
