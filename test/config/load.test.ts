@@ -198,7 +198,7 @@ describe('problems', () => {
       'routes:\n- match: /a\n\n  priority: critcal',
       'p.yaml:4: routes[0].priority: "critcal" is not known. Did you mean',
     ],
-    ['routes:\n- match: /a\n  priority: top', 'Use one of: exempt, critical, high, normal, low.'],
+    ['routes:\n- match: /a\n  priority: top', 'Use one of: exempt, critical, high, normal, low, deferred.'],
     ['routes:\n- match: /a\n- priority: low', 'p.yaml:3: routes[1].match: It is missing.'],
     ['routes:\n- match:\n    pth: /a', 'p.yaml:3: routes[0].match: Unknown key "pth". Did you mean "path"?'],
     ['routes:\n- match: PSOT /a', 'Did you mean "POST"?'],
