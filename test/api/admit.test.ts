@@ -72,7 +72,7 @@ async function jammed({ policy = POLICY, filler = 'low' } = {}) {
     await reaches({ inFlight: 0, queued: 0 });
   }
   const waiting = (count) => until(() => expect(state().queuedAtDoor).toBe(1 + count));
-  return { agent, send, order, asked, outcomes, release, waiting, state };
+  return { agent, send, order, asked, outcomes, release, waiting };
 }
 
 test('a request is counted once, in the class that it names, at once or after awaits', async () => {
@@ -175,15 +175,12 @@ test('what a lookup did not find is left at its default', async () => {
 });
 
 test('requests reach a held pool in the order of the classes that they name', async () => {
-  const { send, order, release, waiting, state } = await jammed();
+  const { send, order, release, waiting } = await jammed();
   const answers = [];
-  for (const name of ['low', 'normal', 'high']) {
+  for (const name of ['low', 'normal', 'high', 'critical']) {
     answers.push(send(`/api?as=${name}&name=${name}`));
     await waiting(answers.length);
   }
-  const { queued } = state();
-  answers.push(send('/api?as=critical&name=critical'));
-  await until(() => expect(state().queued).toBe(queued + 1));
   await release();
   expect((await Promise.all(answers)).map(({ body }) => body)).toEqual(['low', 'normal', 'high', 'critical']);
   expect(order).toEqual(['critical', 'high', 'normal', 'low']);
