@@ -1,18 +1,14 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { root, runNode, scratch, startApp } from '../support/process.ts';
 
-/** Lays the package out as npm would: its listed files and its own dependencies, so no Express. */
+/** Lays the package out as npm would: its listed files, and so no Express. */
 function install() {
   const folder = scratch();
-  const { files, dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  const { files } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   for (const file of ['package.json', ...files].filter((name) => existsSync(join(root, name)))) {
     cpSync(join(root, file), join(folder, 'node_modules/spillway', file), { recursive: true });
-  }
-  for (const name of Object.keys(dependencies)) {
-    mkdirSync(dirname(join(folder, 'node_modules', name)), { recursive: true });
-    symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
   }
   return folder;
 }

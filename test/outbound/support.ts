@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import { expect, onTestFinished, vi } from 'vitest';
-import { exclude } from '../../src/attach/hooks.ts';
+import { exclude } from '../../src/platform/own-servers.ts';
 import { start } from '../../src/index.ts';
 
 export const until = (check) => vi.waitFor(check, { timeout: 20_000, interval: 5 });
