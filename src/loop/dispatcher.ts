@@ -84,11 +84,13 @@ export class Dispatcher {
   mayRunInline(now: number): boolean {
     const sliceMs = now - this.#sliceStartedAt;
     if (sliceMs >= SLICE_MS) {
+      const caughtUp = this.#observe(now) || this.#isTrivial(sliceMs) || this.spacing.owedMs > LUMP_MS;
       // The first request of all has no others to wait for, however busy the start-up was.
-      if (!this.#observe(now) && !this.#isTrivial(sliceMs) && sliceMs < Infinity) return false;
+      if (!caughtUp && sliceMs < Infinity) return false;
       this.#beginSlice(now);
     } else if (sliceMs >= SLICE_MS / 2 && !this.#isTrivial(sliceMs)) this.wake();
-    if (this.spacing.waitMs(now) > TIMER_MS) return false;
+    if (this.spacing.owedMs > LUMP_MS) this.background.want(now);
+    else if (this.spacing.waitMs(now) > TIMER_MS) return false;
     this.#sliceStarts++;
     return true;
   }
@@ -169,6 +171,7 @@ export class Dispatcher {
     const { background, spacing } = this;
     const backgroundMs = background.watching ? Math.min(busyMs, background.read(now, this.oldestStartAt)) : 0;
     spacing.observe(busyMs - backgroundMs, idleMs, backgroundMs, this.#starts, this.#pendingBefore);
+    spacing.settleOwed(backgroundMs, busyMs - backgroundMs + this.#startingMs, idleMs);
     const matters =
       busyMs > LUMP_MS && busyMs > idleMs && (spacing.cost.meanMs > WORTH_WATCHING_MS || backgroundMs > LUMP_MS);
     if (matters && this.#dispatch.hasWaiters()) background.want(now);

@@ -21,7 +21,7 @@ const SPARE_IDLE_SHARE = 0.25;
  * With no agent, a turn runs every request that came during its background work. So requests get this many times that
  * work's mean time in a turn, which is all but a ninth of the loop.
  */
-const BACKGROUND = { multiple: 8, turns: 16 };
+const BACKGROUND = { multiple: 8, turns: 16, mostOwedMs: 750 };
 /**
  * Costs vary, so a pace that suits their mean leaves the loop idle at times, and a start is then brought forward. The
  * loop also idles while work is on its way, so this is bounded: by a share of the time, and in what may be saved up.
@@ -36,6 +36,8 @@ const ADVANCE = { perIdleMs: 5, share: 0.35, mostMs: 30 };
 export class Spacing {
   /** The longest turn of late, which is what the loop may have added to a latency. */
   longestTurnMs = 0;
+  /** The time that background work has earned requests, in which they run as they arrive, as they would with no agent. */
+  owedMs = 0;
   readonly cost = new LaterCost();
   #ms = 0;
   #nextStartAt = 0;
@@ -107,6 +109,11 @@ export class Spacing {
     this.#spare = drain === 0 && this.cost.idleShare > SPARE_IDLE_SHARE;
     this.#savedMs = Math.max(harmlessMs, turnMs + backgroundMs);
     this.#advanceMs = Math.min(ADVANCE.mostMs, this.#advanceMs + ADVANCE.share * elapsedMs);
+  }
+
+  settleOwed(backgroundMs: number, requestsMs: number, idleMs: number): void {
+    const earnedMs = backgroundMs > LUMP_MS ? BACKGROUND.multiple * backgroundMs : 0;
+    this.owedMs = clamp(this.owedMs + earnedMs - requestsMs - idleMs, 0, BACKGROUND.mostOwedMs);
   }
 
   /** Refusals come in rushes, which a mean cost would follow too slowly. */
