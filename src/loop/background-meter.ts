@@ -27,11 +27,12 @@ export class BackgroundMeter {
     this.#loop.watchBackground(true);
   }
 
-  /** The time since the last call. `oldestStartAt` is when the oldest work in flight began. */
-  read(now: number, oldestStartAt: number): number {
+  /** The time since the last call, if that is known. `oldestStartAt` is when the oldest work in flight began. */
+  read(now: number, oldestStartAt: number): number | undefined {
+    if (this.#since === undefined) return undefined;
     const ms = this.#loop.backgroundMs() - this.#readMs;
     this.#readMs += ms;
-    return oldestStartAt >= this.#since! || now - this.#since! > SETTLED_MS ? ms : 0;
+    return oldestStartAt >= this.#since || now - this.#since > SETTLED_MS ? ms : undefined;
   }
 
   /** Ends a watch that is no longer wanted. */

@@ -16,6 +16,8 @@ const LONGEST_ACCEPT_FIRST_MS = 200;
 const TIMER_MS = 1;
 /** Watching for background work slows each request by some microseconds, which is nothing beside this. */
 const WORTH_WATCHING_MS = 0.5;
+/** A request is allowed this long, or so many times the usual cost. A shorter rest may be a collection. */
+const UNEXPLAINED = { eachMs: 20, costs: 4, leastMs: 50 };
 const MOST_STEPS = 4096;
 
 export interface Dispatch {
@@ -169,12 +171,19 @@ export class Dispatcher {
 
   #observeCost(now: number, busyMs: number, idleMs: number): void {
     const { background, spacing } = this;
-    const backgroundMs = background.watching ? Math.min(busyMs, background.read(now, this.oldestStartAt)) : 0;
+    const backgroundMs = Math.min(busyMs, background.read(now, this.oldestStartAt) ?? this.#unexplainedMs(busyMs));
     spacing.observe(busyMs - backgroundMs, idleMs, backgroundMs, this.#starts, this.#pendingBefore);
     spacing.settleOwed(backgroundMs, busyMs - backgroundMs + this.#startingMs, idleMs);
     const matters =
       busyMs > LUMP_MS && busyMs > idleMs && (spacing.cost.meanMs > WORTH_WATCHING_MS || backgroundMs > LUMP_MS);
     if (matters && this.#dispatch.hasWaiters()) background.want(now);
+  }
+
+  /** Until background work is timed, it is what a calm service's few requests cannot explain of a very long turn. */
+  #unexplainedMs(busyMs: number): number {
+    const requests = this.#pendingBefore + this.#starts;
+    const restMs = busyMs - requests * Math.max(UNEXPLAINED.eachMs, UNEXPLAINED.costs * this.spacing.cost.ms);
+    return restMs > UNEXPLAINED.leastMs && !this.#dispatch.hasWaiters() ? restMs : 0;
   }
 
   readonly #turn = (): void => {
