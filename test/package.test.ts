@@ -130,5 +130,6 @@ describe('from a git URL', () => {
 test('no lockfile names a registry', () => {
   const lockfiles = filesUnder('.').filter((path) => path.endsWith('package-lock.json'));
   expect(lockfiles).toContain('package-lock.json');
-  expect(lockfiles.filter((path) => read(path).includes('"resolved":'))).toEqual([]);
+  // A link to a folder is resolved too, but has no scheme.
+  expect(lockfiles.filter((path) => /"resolved": "\w+:/.test(read(path)))).toEqual([]);
 });
