@@ -44,7 +44,7 @@ test('reports the knee with a plot, the use of a process and a valid policy, and
   expect(stdout).toMatch(/with status 503/);
   const folder = scratch({ 'spillway.yaml': stdout.slice(stdout.indexOf('mode: ')) });
   expect(loadPolicy(`${folder}/spillway.yaml`).policy.limits).toMatchObject([
-    { matches: [{ path: '/a' }], allow: { count: Math.ceil(knee / 2), windowMs: 1000 }, per: 'caller' },
+    { matches: [{ path: '/a' }], allow: { count: Math.ceil(knee / 2), windowMs: 1000 }, per: ['caller'] },
   ]);
   expect(output).toContain('is under --min 5000/s');
   expect(output).not.toContain('secret');
